@@ -1,0 +1,1 @@
+"""Answers about slow simulations from a few runs, with intervals."""

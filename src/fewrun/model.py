@@ -1,0 +1,97 @@
+"""What statistics and physics agree on: a model maps named inputs to named outputs."""
+
+import threading
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Axis:
+    """What an array output runs along, in SI units."""
+
+    name: str
+    values: Array
+    unit: str = ""
+
+
+@dataclass(frozen=True)
+class Output:
+    """One result of a run, in SI units: a number or an array, real or complex."""
+
+    value: float | complex | Array
+    unit: str = ""
+    axis: Axis | None = None
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Everything that one run returns."""
+
+    outputs: Mapping[str, Output]
+    details: Mapping[str, Any] = field(default_factory=dict)  # JSON data: cells, steps, seconds
+    attachments: Mapping[str, Array] = field(default_factory=dict)  # small arrays for pictures
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class RunContext:
+    """What a run may use. None of it changes the run's result."""
+
+    threads: int = 1
+    progress: Callable[[float], None] = lambda share: None  # takes the share of the run that is done
+    stop: threading.Event = field(default_factory=threading.Event)  # once set, raise Cancelled soon
+
+
+@dataclass(frozen=True)
+class Demand:
+    """What one run needs from the machine."""
+
+    memory: int = 0  # bytes
+    concurrent: bool = False  # runs are thread-safe and release the interpreter's lock
+
+
+class Model(Protocol):
+    @property
+    def fingerprint(self) -> str:
+        """A digest of all that decides the outputs besides the inputs."""
+
+    @property
+    def demand(self) -> Demand: ...
+
+    def evaluate(self, inputs: Mapping[str, float], context: RunContext) -> Evaluation:
+        """One run. Raises RunError, with the cause, where it has no trustworthy result."""
+
+
+@dataclass(frozen=True)
+class Slice:
+    """A plane through a model, for pictures. Lengths are in `length_unit`."""
+
+    title: str  # "z = 100.3 mm"
+    axes: tuple[str, str]  # horizontal, vertical
+    length_unit: str
+    edges: tuple[Array, Array]  # the cells' borders along each axis: shapes (n + 1,) and (m + 1,)
+    materials: Array  # (n, m) indices into `material_names`, where 0 is air
+    material_names: tuple[str, ...]
+    markers: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # sources and probes
+    field_strength: Array | None = None  # (n, m), positive, spanning many decades
+    field_label: str = ""  # with its unit
+
+
+@dataclass(frozen=True)
+class Description:
+    """What a model says about itself to people: in the terminal and in the report's method section."""
+
+    facts: Mapping[str, str] = field(default_factory=dict)  # "Grid": "162 × 141 × 152 cells of 3 mm"
+    tables: Mapping[str, list[list[str]]] = field(default_factory=dict)  # by title; the header row first
+    slices: tuple[Slice, ...] = ()
+
+
+def is_scalar(output: Output) -> bool:
+    """Whether an output is one real number."""
+    return np.ndim(output.value) == 0 and not np.iscomplexobj(output.value)
