@@ -1,1 +1,30 @@
 """Answers about slow simulations from a few runs, with intervals."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from fewrun.errors import FewrunError, InputError, RunError
+
+if TYPE_CHECKING:
+    from fewrun import surrogates
+    from fewrun.api import uncertainty
+    from fewrun.study.study import load_study
+
+__all__ = ["FewrunError", "InputError", "RunError", "load_study", "surrogates", "uncertainty"]
+
+# Loaded on first use: SciPy, scikit-learn and Numba take seconds, and `fewrun --help` needs none of them.
+_HOMES = {"uncertainty": "fewrun.api", "load_study": "fewrun.study.study"}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return importlib.import_module("importlib.metadata").version("fewrun")
+    if name in _HOMES:
+        return getattr(importlib.import_module(_HOMES[name]), name)
+    if name in __all__:
+        return importlib.import_module(f"fewrun.{name}")
+    raise AttributeError(f"module 'fewrun' has no attribute '{name}'")
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

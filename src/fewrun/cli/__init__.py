@@ -1,0 +1,33 @@
+"""The `fewrun` command: parse, call, print."""
+
+import io
+import sys
+
+from fewrun.errors import FewrunError
+
+INTERRUPTED = 130
+
+
+def main() -> None:
+    from fewrun.cli.commands import app
+
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a Windows pipe cannot encode every unit's symbol
+            stream.reconfigure(errors="replace")
+    try:
+        app(prog_name="fewrun")
+    except FewrunError as error:
+        _leave(str(error), error.exit_status)
+    except OSError as error:
+        _leave(f"{error.filename or 'the system refused'}: {error.strerror or error}", 1)
+    except MemoryError:
+        _leave("out of memory; use larger cells or fewer --jobs", 1)
+    except SystemExit as leaving:
+        if leaving.code == INTERRUPTED:
+            _leave("stopped; finished runs are kept, and the same command goes on from them", INTERRUPTED)
+        raise
+
+
+def _leave(message: str, status: int) -> None:
+    print(f"fewrun: {message}", file=sys.stderr)
+    sys.exit(status)

@@ -1,0 +1,3 @@
+from fewrun.cli import main
+
+main()

@@ -1,0 +1,130 @@
+"""The subcommands. Each imports what it needs when it is called, so that --help answers at once."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from fewrun.analyses.result import Result
+    from fewrun.study.study import Study
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="A study file (TOML).")]
+Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Folder for the results. [default: STUDY.out]")]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the study, as in analysis.runs=20."),
+]
+Jobs = Annotated[int | None, typer.Option(min=1, metavar="N", help="Runs at once. [default: as many as fit]")]
+Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress.")]
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        import fewrun
+
+        print(f"fewrun {fewrun.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def fewrun_command(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit."),
+    ] = False,
+) -> None:
+    """Answers about slow electromagnetic simulations from a few runs. Start with `fewrun demo`."""
+
+
+@app.command()
+def demo(out: Out = None, settings: Settings = None, jobs: Jobs = None, quiet: Quiet = False) -> None:
+    """The main job on a built-in pelvis. Needs no files."""
+    from fewrun.study.examples import example_path
+
+    run(example_path("pelvis"), out or Path("demo.out"), settings, jobs, quiet)
+
+
+@app.command()
+def example(
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="The example to copy.")] = None,
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to put it.")] = Path(),
+) -> None:
+    """List the shipped examples, or copy one to edit."""
+    from fewrun.study.examples import copy_example, examples
+
+    if name is None:
+        _print_pairs(examples())
+    else:
+        path = copy_example(name, folder)
+        print(f"Wrote {path}. Edit it, then: fewrun run {path}")
+
+
+@app.command()
+def check(
+    study: StudyFile, out: Out = None, settings: Settings = None, jobs: Jobs = None, quiet: Quiet = False
+) -> None:
+    """Check a study, predict its cost and draw its scene."""
+    from fewrun.cli.progress import showing_progress
+    from fewrun.study.preview import preview
+
+    with showing_progress(quiet) as progress:
+        loaded = _load(study, settings)
+        progress.stage("Timing a few steps")
+        description = preview(loaded, out, jobs)
+    print(f"{study} is valid.\n")
+    _print_pairs(dict(description.facts))
+    for title, rows in description.tables.items():
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        print(f"\n{title}", *("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows), sep="\n")
+
+
+@app.command()
+def simulate(
+    study: StudyFile, out: Out = None, settings: Settings = None, jobs: Jobs = None, quiet: Quiet = False
+) -> None:
+    """One run at the nominal inputs."""
+    from fewrun.cli.progress import showing_progress
+
+    with showing_progress(quiet) as progress:
+        loaded = _load(study, settings)
+        result = loaded.simulate(out, jobs, progress)
+    _print_result(result, loaded.folder(out))
+
+
+@app.command()
+def run(
+    study: StudyFile, out: Out = None, settings: Settings = None, jobs: Jobs = None, quiet: Quiet = False
+) -> None:
+    """The study's analysis. Run it again to resume or extend it."""
+    from fewrun.cli.progress import showing_progress
+
+    with showing_progress(quiet) as progress:
+        loaded = _load(study, settings)
+        result = loaded.run(out, jobs, progress)
+    _print_result(result, loaded.folder(out))
+
+
+def _load(path: Path, settings: list[str] | None) -> "Study":
+    from fewrun.study.document import parse_setting
+    from fewrun.study.study import load_study
+
+    return load_study(path, dict(map(parse_setting, settings or ())))
+
+
+def _print_result(result: "Result", folder: Path) -> None:
+    print(result.summary(), f"\nReport: {folder / 'report.html'}", sep="\n")
+
+
+def _print_pairs(pairs: dict[str, str]) -> None:
+    width = max(map(len, pairs))
+    for name, text in pairs.items():
+        print(f"{name:{width}}  {text}")

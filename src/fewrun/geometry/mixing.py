@@ -1,0 +1,125 @@
+"""What fills each small box once all objects are laid over one another."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from fewrun.geometry.cover import Boxes, Cover
+from fewrun.model import Array
+
+_STEPS = 1 << 14  # shares are rounded to this many, so that equal mixtures are found equal
+
+
+class Shape(Protocol):
+    @property
+    def materials(self) -> tuple[str, ...]: ...
+
+    def bounds(self) -> tuple[Array, Array]: ...
+
+    def cover(self, boxes: Boxes) -> Cover: ...
+
+
+@dataclass(frozen=True)
+class Mixtures:
+    """Distinct mixtures of a scene's materials, a row each."""
+
+    table: Array  # (n, materials + 1) uint16: the shares, then `across`
+
+    @property
+    def shares(self) -> Array:
+        """(n, materials) by volume."""
+        counts = self.table[:, :-1].astype(float)
+        return counts / counts.sum(axis=1, keepdims=True)
+
+    @property
+    def across(self) -> Array:
+        """(n,) the squared cosine between the field and the interface's normal."""
+        return self.table[:, -1] / _STEPS
+
+    @staticmethod
+    def pure(materials: int) -> "Mixtures":
+        return Mixtures(np.eye(materials, materials + 1, dtype=np.uint16) * np.uint16(_STEPS))
+
+
+def distinct_rows(rows: Array) -> tuple[Array, Array]:
+    """The distinct rows of an integer array in the order in which they first appear, and which each row is."""
+    keys = np.zeros(len(rows), np.uint64)
+    for column in rows.T:  # sorting 64-bit hashes is ten times quicker than sorting the rows
+        keys += column.astype(np.uint64)
+        keys *= np.uint64(0x9E3779B97F4A7C15)
+        keys ^= keys >> np.uint64(29)
+    _, first, which = np.unique(keys, return_index=True, return_inverse=True)
+    order = np.argsort(first)
+    rank = np.empty(len(order), np.int32)
+    rank[order] = np.arange(len(order))
+    return rows[first[order]], rank[which]
+
+
+def fill(
+    shapes: Sequence[Shape], numbers: Mapping[str, int], boxes: Boxes, axis: int
+) -> tuple[Array, Mixtures]:
+    """Per box, a material's number, or the count of materials plus a row of the mixtures.
+
+    Later shapes lie over earlier ones and over material 0. `axis` is the direction of the field.
+    """
+    solid, depth = np.zeros(boxes.shape, np.int32), np.zeros(boxes.shape, np.int32)
+    layers = []
+    for level, shape in enumerate(shapes, 1):
+        window = boxes.near(*shape.bounds())
+        if not all((inside := boxes[window]).shape):
+            continue
+        cover, own = shape.cover(inside), np.array([numbers[name] for name in shape.materials], np.int32)
+        filled = cover.solid >= 0
+        np.copyto(solid[window], own[0] if len(own) == 1 else own[cover.solid], where=filled)
+        np.copyto(depth[window], level, where=filled)
+        index = [i + w.start for i, w in zip(np.unravel_index(cover.cut, inside.shape), window, strict=True)]
+        layers.append((level, np.ravel_multi_index(index, boxes.shape), own, cover))
+    count = max(numbers.values()) + 1
+    seen = [(cut, depth.ravel()[cut] < level, own, cover) for level, cut, own, cover in reversed(layers)]
+    mixed = np.zeros(solid.size, bool)
+    for cut, visible, _, _ in seen:
+        mixed[cut[visible]] = True
+    where = np.flatnonzero(mixed)
+    stack = _Stack(len(where), count)
+    for cut, visible, own, cover in seen:
+        rows = np.searchsorted(where, cut[visible])
+        stack.lay_under(rows, own, cover.shares[visible], cover.outward[visible], cover.layering[visible])
+    table, which = distinct_rows(stack.finish(solid.ravel()[where], axis))
+    solid.ravel()[where] = count + which
+    return solid, Mixtures(table)
+
+
+class _Stack:
+    """Cut boxes, filled from the topmost object down."""
+
+    def __init__(self, boxes: int, materials: int) -> None:
+        self.shares = np.zeros((boxes, materials + 1), np.float32)
+        self.taken = np.zeros(boxes, np.float32)
+        self.outward = np.zeros((boxes, 3), np.float32)
+        self.layering = np.zeros((boxes, 3), np.float32)
+
+    def lay_under(
+        self, rows: Array, materials: Array, shares: Array, outward: Array, layering: Array
+    ) -> None:
+        share, taken, outward = shares.sum(axis=1), self.taken[rows], _unit(outward)
+        # Surfaces that face the same way are nested, and those that face each other abut. Treating
+        # either as independent would leave a seam of background between objects that touch.
+        facing = np.einsum("ij,ij->i", outward, _unit(self.outward[rows]))
+        limit = np.where(facing > 0, np.minimum(share, taken), np.maximum(share + taken - 1, 0))
+        visible = (share - share * taken - abs(facing) * (limit - share * taken)).clip(0)
+        for column, material in enumerate(materials):
+            self.shares[rows, material] += shares[:, column] * (visible / np.maximum(share, 1e-12))
+        self.taken[rows] += visible
+        self.outward[rows] += outward * visible[:, None]
+        self.layering[rows] += layering * (visible / np.maximum(layering.sum(axis=1), 1e-12))[:, None]
+
+    def finish(self, background: Array, axis: int) -> Array:
+        self.shares[np.arange(len(background)), background] += (1 - self.taken).clip(0)
+        self.shares[:, -1] = self.layering[:, axis] / np.maximum(self.layering.sum(axis=1), 1e-12)
+        return np.rint(self.shares * _STEPS).astype(np.uint16)
+
+
+def _unit(vectors: Array) -> Array:
+    return vectors / np.sqrt(np.einsum("ij,ij->i", vectors, vectors) + 1e-18)[:, None]

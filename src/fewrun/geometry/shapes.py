@@ -1,0 +1,164 @@
+"""Solids of one material."""
+
+from abc import abstractmethod
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from fewrun.errors import InputError
+from fewrun.geometry.cover import Boxes, Cover, split_shares
+from fewrun.model import Array
+from fewrun.schema import Described, Point, Size
+from fewrun.units import formatted
+
+
+class Region(Described):
+    """The space between two corners."""
+
+    low: Point
+    high: Point
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        for axis, low, high in zip("xyz", self.low, self.high, strict=True):
+            if high < low:
+                raise InputError(
+                    f"along {axis}, high ({formatted(high, 'm')}) is below low ({formatted(low, 'm')}); swap them"
+                )
+        return self
+
+    def bounds(self) -> tuple[Array, Array]:
+        return np.array(self.low), np.array(self.high)
+
+
+class Solid(Described):
+    material: str
+
+    @property
+    def materials(self) -> tuple[str, ...]:
+        return (self.material,)
+
+
+class Box(Region, Solid):
+    kind: Literal["box"] = "box"
+
+    def cover(self, boxes: Boxes) -> Cover:
+        shares, offsets = [], []
+        for a, (centre, width) in enumerate(zip(boxes.centres, boxes.widths, strict=True)):
+            start, end = (np.clip(face[a], boxes.low[a], boxes.high[a]) for face in (self.low, self.high))
+            shares.append((end - start) / width)
+            offsets.append((centre - (start + end) / 2) / width)
+        share = np.einsum("i,j,k->ijk", *shares, dtype=np.float32, casting="same_kind")
+        solid, cut = split_shares(share)
+        index = np.unravel_index(cut, boxes.shape)
+        along, outward = (np.stack([v[a][index[a]] for a in range(3)], axis=1) for v in (shares, offsets))
+        return Cover(solid, cut, share.ravel()[cut, None], outward, 1 / along - 1)
+
+
+class Curved(Solid):
+    """A solid given by the distance to its surface, which is taken as flat within one box."""
+
+    @abstractmethod
+    def distance(self, x: Array, y: Array, z: Array) -> Array:
+        """Negative inside. The coordinates broadcast."""
+
+    @property
+    @abstractmethod
+    def thickness(self) -> float:
+        """The smallest way through, so that a solid thinner than a box does not fill it."""
+
+    def cover(self, boxes: Boxes) -> Cover:
+        distance = self.distance(*np.ix_(*boxes.centres))
+        reach = max(width.max() for width in boxes.widths) / 2
+        near = np.flatnonzero(np.abs(distance) < reach)
+        index = np.unravel_index(near, boxes.shape)
+        points, widths = (np.stack([v[a][index[a]] for a in range(3)]) for v in (boxes.centres, boxes.widths))
+        nudges = 1e-3 * reach * np.eye(3)[:, :, None]
+        normal = np.stack(
+            [self.distance(*points + nudge) - self.distance(*points - nudge) for nudge in nudges]
+        )
+        normal += 1e-12 * reach
+        normal /= np.linalg.norm(normal, axis=0)
+        # The share falls linearly over the box's extent along the normal, which keeps the solid's volume.
+        extent, depth = np.linalg.norm(normal * widths, axis=0), -distance.ravel()[near]
+        share = (distance < 0).astype(np.float32)
+        share.ravel()[near] = (0.5 + depth / extent).clip(0, 1) - (
+            0.5 + (depth - self.thickness) / extent
+        ).clip(0, 1)
+        solid, cut = split_shares(share)
+        outward = normal.T[np.searchsorted(near, cut)]
+        return Cover(solid, cut, share.ravel()[cut, None], outward, outward**2)
+
+
+class Sphere(Curved):
+    kind: Literal["sphere"] = "sphere"
+    center: Point
+    radius: Size
+
+    @property
+    def thickness(self) -> float:
+        return 2 * self.radius
+
+    def bounds(self) -> tuple[Array, Array]:
+        return np.subtract(self.center, self.radius), np.add(self.center, self.radius)
+
+    def distance(self, x: Array, y: Array, z: Array) -> Array:
+        a, b, c = self.center
+        return np.sqrt((x - a) ** 2 + (y - b) ** 2 + (z - c) ** 2) - self.radius
+
+
+class Ellipsoid(Curved):
+    kind: Literal["ellipsoid"] = "ellipsoid"
+    center: Point
+    radii: tuple[Size, Size, Size]
+
+    @property
+    def thickness(self) -> float:
+        return 2 * min(self.radii)
+
+    def bounds(self) -> tuple[Array, Array]:
+        return np.subtract(self.center, self.radii), np.add(self.center, self.radii)
+
+    def distance(self, x: Array, y: Array, z: Array) -> Array:
+        """Exact to first order at the surface, which is where it counts."""
+        squares = [
+            ((v - c) / r) ** 2 + 1e-20 for v, c, r in zip((x, y, z), self.center, self.radii, strict=True)
+        ]
+        level = np.sqrt(sum(squares))
+        return (level - 1) * level / np.sqrt(sum(s / r**2 for s, r in zip(squares, self.radii, strict=True)))
+
+
+class Cylinder(Curved):
+    kind: Literal["cylinder"] = "cylinder"
+    start: Point
+    end: Point
+    radius: Size
+
+    @model_validator(mode="after")
+    def _has_length(self) -> Self:
+        if self.start == self.end:
+            raise InputError("start and end are the same point; move them apart")
+        return self
+
+    @property
+    def length(self) -> float:
+        return float(np.linalg.norm(np.subtract(self.end, self.start)))
+
+    @property
+    def direction(self) -> Array:
+        return np.subtract(self.end, self.start) / self.length
+
+    @property
+    def thickness(self) -> float:
+        return min(2 * self.radius, self.length)
+
+    def bounds(self) -> tuple[Array, Array]:
+        reach = self.radius * np.sqrt((1 - self.direction**2).clip(0))
+        return np.minimum(self.start, self.end) - reach, np.maximum(self.start, self.end) + reach
+
+    def distance(self, x: Array, y: Array, z: Array) -> Array:
+        offsets = [v - start for v, start in zip((x, y, z), self.start, strict=True)]
+        along = sum(offset * d for offset, d in zip(offsets, self.direction, strict=True))
+        radial = np.sqrt(np.maximum(sum(offset**2 for offset in offsets) - along**2, 0))
+        return np.maximum(radial - self.radius, np.abs(along - self.length / 2) - self.length / 2)

@@ -1,0 +1,35 @@
+"""Per-axis factors of the curl: cell sizes, walls and the convolutional absorber (Roden and Gedney 2000)."""
+
+import numpy as np
+
+from fewrun.model import Array
+from fewrun.solvers.fdtd.grid import GridAxis
+from fewrun.units import SPEED_OF_LIGHT
+
+GRADING = 3.5  # the power with which the absorption rises
+PEAK_LOSS = 0.55  # times (GRADING + 1), per cell in vacuum, at the outer wall
+SHIFT = 0.1  # α over the band's lowest angular frequency; it lets static fields leave the absorber
+
+
+def axis_factors(axis: GridAxis, time_step: float, lowest_frequency: float) -> Array:
+    """Shape (places, 6): c·Δt/Δx, the memory's decay and its gain for the H update, then for the E update.
+
+    A zero in place of c·Δt/Δx is all that a wall needs: it holds tangential E at zero on metal, and
+    tangential H at zero beyond a magnetic wall.
+    """
+    factors = np.zeros((axis.places, 6))
+    light_step = SPEED_OF_LIGHT * time_step
+    shift = SHIFT * 2 * np.pi * lowest_frequency * time_step
+    for column, on_lines in ((0, False), (3, True)):
+        positions, scale = axis.positions(on_lines), light_step / axis.widths(on_lines)
+        depth = np.zeros(len(positions))
+        for inner, outer in ((axis.inner[0], axis.lines[0]), (axis.inner[-1], axis.lines[-1])):
+            if inner != outer:
+                depth = np.maximum(depth, (positions - inner) / (outer - inner))
+        loss = PEAK_LOSS * (GRADING + 1) * scale * depth**GRADING
+        rate = loss + shift * (1 - depth) + 1e-30
+        decay = np.where(depth > 0, np.exp(-rate), 0)
+        factors[: len(positions), column : column + 3] = np.c_[scale, decay, loss / rate * (decay - 1)]
+    if axis.walls[0] != "magnetic":
+        factors[0, 3:] = 0
+    return factors

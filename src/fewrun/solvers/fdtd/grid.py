@@ -1,0 +1,161 @@
+"""The Yee grid: its lines, its walls and where each field component lives.
+
+Components 0 to 2 are Ex, Ey and Ez, on the cells' edges. Components 3 to 5 are Hx, Hy and Hz, on their
+faces. Index n along an axis is line n or the middle of the cell after it, whichever the component uses.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from fewrun.geometry.cover import Boxes
+from fewrun.model import Array
+from fewrun.units import SPEED_OF_LIGHT
+
+Wall = Literal["absorber", "metal", "magnetic"]
+COURANT = 0.99  # of the stability limit in vacuum
+
+
+@dataclass(frozen=True, eq=False)
+class GridAxis:
+    lines: Array  # m, the absorber's included
+    walls: tuple[Wall, Wall]
+    absorber: tuple[int, int]  # cells at the low and the high end
+
+    @property
+    def cells(self) -> int:
+        return len(self.lines) - 1
+
+    @property
+    def places(self) -> int:
+        """Indices that hold a field. On a metal wall at the high end there is none."""
+        return self.cells + (self.walls[1] == "magnetic")
+
+    @cached_property
+    def middles(self) -> Array:
+        return (self.lines[1:] + self.lines[:-1]) / 2
+
+    @property
+    def inner(self) -> Array:
+        """The lines without the absorber's."""
+        return self.lines[self.absorber[0] : len(self.lines) - self.absorber[1]]
+
+    def positions(self, on_lines: bool) -> Array:
+        return self.lines[: self.places] if on_lines else self.middles
+
+    def intervals(self, on_lines: bool) -> tuple[Array, Array]:
+        """The stretch of the axis that each position stands for."""
+        if not on_lines:
+            return self.lines[:-1], self.lines[1:]
+        borders = np.r_[self.lines[0], self.middles, self.lines[-1]][: self.places + 1]
+        return borders[:-1], borders[1:]
+
+    def widths(self, on_lines: bool) -> Array:
+        low, high = self.intervals(on_lines)
+        return high - low
+
+    def interpolation(self, coordinate: float, on_lines: bool) -> tuple[Array, Array]:
+        """Indices and weights that give a component at `coordinate`, by its symmetry next to a wall."""
+        index, positions = np.arange(len(self.positions(on_lines))), self.positions(on_lines)
+        if on_lines:
+            held = np.ones(self.cells + 1)
+            held[[0, -1]] = [wall == "magnetic" for wall in self.walls]
+            index, positions = np.arange(self.cells + 1).clip(0, self.places - 1), self.lines
+        else:
+            held = np.r_[self.walls[0] != "magnetic", np.ones(self.cells), self.walls[1] != "magnetic"]
+            index, positions = np.r_[0, index, index[-1]], np.r_[self.lines[0], positions, self.lines[-1]]
+        after = int(np.clip(np.searchsorted(positions, coordinate), 1, len(positions) - 1))
+        share = (coordinate - positions[after - 1]) / (positions[after] - positions[after - 1])
+        weights = np.array([1 - share, share]) * held[after - 1 : after + 1]
+        keep = abs(weights) > 1e-9
+        return index[after - 1 : after + 1][keep], weights[keep]
+
+
+def on_lines(component: int, axis: int) -> bool:
+    return (component % 3 == axis) == (component >= 3)
+
+
+@dataclass(frozen=True)
+class Taps:
+    """Weighted places on the grid, at which fields are read or driven."""
+
+    components: Array  # (n,)
+    indices: Array  # (n, 3)
+    weights: Array  # (n,)
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def times(self, factor: Array | float) -> "Taps":
+        return Taps(self.components, self.indices, self.weights * factor)
+
+    @staticmethod
+    def block(component: int, along: Sequence[tuple[Array, Array]]) -> "Taps":
+        """Every combination of one index and weight per axis."""
+        indices = np.stack(np.meshgrid(*(index for index, _ in along), indexing="ij"), axis=-1).reshape(-1, 3)
+        weights = np.einsum("i,j,k->ijk", *(weight for _, weight in along)).ravel()
+        return Taps(np.full(len(weights), component), indices, weights)
+
+    @staticmethod
+    def joined(parts: Sequence["Taps"]) -> "Taps":
+        empty = Taps(np.empty(0, int), np.empty((0, 3), int), np.empty(0))
+        names = ("components", "indices", "weights")
+        return Taps(*(np.concatenate([getattr(part, name) for part in (empty, *parts)]) for name in names))
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    axes: tuple[GridAxis, ...]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(axis.cells for axis in self.axes)
+
+    @property
+    def cells(self) -> int:
+        return math.prod(self.shape)
+
+    @cached_property
+    def time_step(self) -> float:
+        """In seconds. It depends on no material, so every run of a study has the same."""
+        return COURANT / SPEED_OF_LIGHT / math.hypot(*(1 / np.diff(axis.lines).min() for axis in self.axes))
+
+    def bounds(self) -> tuple[Array, Array]:
+        """The corners, without the absorber."""
+        return np.array([axis.inner[0] for axis in self.axes]), np.array(
+            [axis.inner[-1] for axis in self.axes]
+        )
+
+    def at_point(self, component: int, position: Sequence[float]) -> Taps:
+        """Trilinear interpolation."""
+        along = [axis.interpolation(position[a], on_lines(component, a)) for a, axis in enumerate(self.axes)]
+        return Taps.block(component, along)
+
+    def volumes(self, taps: Taps) -> Array:
+        """The volume, in m³, that each tap's field stands for."""
+        volumes = np.ones(len(taps))
+        for component in np.unique(taps.components):
+            own = taps.components == component
+            for a, axis in enumerate(self.axes):
+                volumes[own] *= axis.widths(on_lines(component, a))[taps.indices[own, a]]
+        return volumes
+
+    def material_boxes(self, component: int) -> tuple[Boxes, list[Array]]:
+        """The boxes whose content a component sees, and per axis the box that each index uses.
+
+        The absorber uses the outermost box inside it, so whatever reaches the boundary continues.
+        """
+        lows, highs, used = [], [], []
+        for a, axis in enumerate(self.axes):
+            low, high = (
+                ends.clip(axis.inner[0], axis.inner[-1]) for ends in axis.intervals(on_lines(component, a))
+            )
+            inside = np.flatnonzero(high > low)
+            lows.append(low[inside])
+            highs.append(high[inside])
+            used.append(np.arange(axis.places).clip(inside[0], inside[-1]) - inside[0])
+        return Boxes(tuple(lows), tuple(highs)), used

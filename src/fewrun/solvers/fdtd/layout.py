@@ -1,0 +1,103 @@
+"""Where the fields of a grid lie in memory: state[x, y, component, z], in chunks of LANES cells along z.
+
+The storage axes are the grid's in cyclic order, turned so that rows run where they waste the least.
+A row of zeros borders x and y on both sides.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewrun.model import Array
+from fewrun.solvers.fdtd.grid import Grid, GridAxis, Taps
+from fewrun.solvers.fdtd.rows import EX, EY, EZ, HX, HY, HZ, MEMORIES
+from fewrun.solvers.fdtd.vectors import LANES
+
+_SLOTS = np.array([EX, EY, EZ, HX, HY, HZ])
+_ROW_OVERHEAD = 24  # starting a row costs as much as this many cells
+
+
+def _row_length(axis: GridAxis) -> int:
+    padded = axis.places + (axis.walls[0] == "magnetic" and axis.walls[1] != "magnetic")
+    return -(-padded // LANES) * LANES
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    grid: Grid
+    order: tuple[int, int, int]  # the grid's axis behind each storage axis
+
+    @staticmethod
+    def of(grid: Grid) -> "Layout":
+        waste = [(_row_length(axis) + _ROW_OVERHEAD) / axis.places for axis in grid.axes]
+        waste[2] /= 1.1  # bodies and boards change least along z, which leaves more chunks uniform
+        along = int(np.argmin(waste))
+        return Layout(grid, ((along + 1) % 3, (along + 2) % 3, along))
+
+    @property
+    def axes(self) -> list[GridAxis]:
+        return [self.grid.axes[a] for a in self.order]
+
+    @property
+    def rows(self) -> tuple[int, int]:
+        return self.axes[0].places, self.axes[1].places
+
+    @property
+    def length(self) -> int:
+        """Of one component in one row."""
+        return _row_length(self.axes[2])
+
+    @property
+    def chunks(self) -> int:
+        return self.length // LANES
+
+    @property
+    def plane(self) -> int:
+        """From one x to the next: an odd number of cache lines, so that planes fall in different cache sets."""
+        return (-(-(self.rows[1] + 2) * 6 * self.length // 16) | 1) * 16
+
+    @property
+    def field_size(self) -> int:
+        return (self.rows[0] + 2) * self.plane
+
+    @property
+    def clear_chunks(self) -> tuple[int, int]:
+        """The range of a row's chunks that hold none of the z absorber."""
+        axis = self.axes[2]
+        start = -(-axis.absorber[0] // LANES)
+        return start, max(
+            start, (axis.cells - axis.absorber[1]) // LANES if axis.absorber[1] else self.chunks
+        )
+
+    def memory_sizes(self) -> list[Array]:
+        """Per storage axis and row, how many values the absorber keeps."""
+        sizes = []
+        for a, axis in enumerate(self.axes[:2]):
+            index = np.arange(axis.places)
+            absorbing = (index < axis.absorber[0]) | (
+                (index >= axis.cells - axis.absorber[1]) & (axis.absorber[1] > 0)
+            )
+            sizes.append(np.expand_dims(absorbing, 1 - a) * self.chunks * MEMORIES)
+        start, end = self.clear_chunks
+        return [np.broadcast_to(size, self.rows) for size in (*sizes, (self.chunks - end + start) * MEMORIES)]
+
+    def direction(self, components: Array | int) -> Array:
+        """The storage axis along which each of the grid's components points."""
+        return (np.asarray(components) - self.order[0]) % 3
+
+    def row_of(self, taps: Taps) -> Array:
+        return taps.indices[:, self.order[0]] * self.rows[1] + taps.indices[:, self.order[1]]
+
+    def offsets(self, taps: Taps) -> Array:
+        i, j, k = taps.indices[:, self.order].T
+        slots = _SLOTS[self.direction(taps.components) + taps.components // 3 * 3]
+        return (i + 1) * self.plane + ((j + 1) * 6 + slots) * self.length + k
+
+    def view(self, state: Array, component: int) -> Array:
+        """One component, indexed along the grid's own axes."""
+        planes = state[: self.field_size].reshape(-1, self.plane)[
+            1:-1, : (self.rows[1] + 2) * 6 * self.length
+        ]
+        rows = planes.reshape(self.rows[0], -1, 6, self.length)[:, 1:-1]
+        slot = _SLOTS[self.direction(component) + component // 3 * 3]
+        return rows[:, :, slot, : self.axes[2].places].transpose(np.argsort(self.order))

@@ -1,0 +1,105 @@
+"""A study file as nested tables, and dotted keys into it."""
+
+import re
+import tomllib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from fewrun.errors import InputError, at
+from fewrun.formats.files import read_text
+
+MAX_BYTES = 5_000_000
+MAX_DEPTH = 20
+
+Key = str | int
+Keys = tuple[Key, ...]
+
+
+def read_document(path: Path) -> dict[str, Any]:
+    text = read_text(path, MAX_BYTES)
+    with at(path):
+        try:
+            document = tomllib.loads(text)
+            for _ in leaves(document):
+                pass
+        except ValueError as error:
+            line = re.search(r"at line (\d+)", str(error))
+            shown = f": {text.split(chr(10))[int(line[1]) - 1].strip()[:80]}" if line else ""
+            raise InputError(
+                f"{error}{shown}; TOML wants text and values with units in double quotes"
+            ) from None
+        except RecursionError:
+            raise InputError(f"is nested deeper than the limit of {MAX_DEPTH} levels") from None
+    return document
+
+
+def leaves(node: Any, keys: Keys = ()) -> Iterator[tuple[Keys, Any]]:
+    """Every value that is neither a table nor a list, with the way to it."""
+    if len(keys) > MAX_DEPTH:
+        raise RecursionError
+    if isinstance(node, dict | list):
+        for key, child in node.items() if isinstance(node, dict) else enumerate(node):
+            yield from leaves(child, (*keys, key))
+    else:
+        yield keys, node
+
+
+def dotted(keys: Sequence[Key]) -> str:
+    """Lists count from 1 wherever people read or write a key."""
+    return ".".join(str(key + 1) if isinstance(key, int) else key for key in keys)
+
+
+def children(node: Any) -> dict[str, Key]:
+    """The keys of a table or list, by the names that people use for them. A point's are also x, y and z."""
+    if isinstance(node, dict):
+        return {key: key for key in node}
+    if isinstance(node, list):
+        return {str(index + 1): index for index in range(len(node))} | (
+            dict(zip("xyz", range(3), strict=True)) if len(node) == 3 else {}
+        )
+    return {}
+
+
+def replaced(node: Any, keys: Sequence[Key], value: Any) -> Any:
+    """A copy with one value changed, sharing all that is not on the way to it. Missing tables are added."""
+    if not keys:
+        return value
+    copy = node.copy()
+    copy[keys[0]] = replaced(
+        node.get(keys[0], {}) if isinstance(node, dict) else node[keys[0]], keys[1:], value
+    )
+    return copy
+
+
+def with_value(document: dict[str, Any], key: str, value: Any) -> dict[str, Any]:
+    """`document` with a dotted key set. A key that has dots of its own may be quoted, but need not be."""
+    parts = [
+        quoted or single or bare
+        for quoted, single, bare in re.findall(r'"([^"]+)"|\'([^\']+)\'|([^.]+)', key.strip())
+    ]
+    if not 0 < len(parts) <= MAX_DEPTH:
+        raise InputError("write a dotted key, as in analysis.runs=20")
+    node: Any = document
+    keys: list[Key] = []
+    while parts:
+        known = children(node)
+        count = next((n for n in range(len(parts), 1, -1) if ".".join(parts[:n]) in known), 1)
+        name, parts = ".".join(parts[:count]), parts[count:]
+        if name not in known and not isinstance(node, dict):
+            holds = f"has entries 1 to {len(node)}" if isinstance(node, list) else "is a single value"
+            raise InputError(f"{dotted(keys)} {holds}, so it has no '{name}'")
+        keys.append(known.get(name, name))
+        node = node[keys[-1]] if name in known else {}
+    return replaced(document, keys, value)
+
+
+def parse_setting(setting: str) -> tuple[str, Any]:
+    """KEY=VALUE from the command line. A value that is not TOML is text, so `6 mm` needs no quotes."""
+    key, equals, value = setting.partition("=")
+    if not equals:
+        raise InputError(f"--set {setting}: write KEY=VALUE, as in analysis.runs=20")
+    try:
+        return key, tomllib.loads(f"value = {value}")["value"]
+    except (ValueError, RecursionError):
+        return key, value.strip()

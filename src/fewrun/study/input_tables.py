@@ -1,0 +1,105 @@
+"""The entries of [inputs], as distributions in the unit in which the study wrote them."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from fewrun import units
+from fewrun.errors import InputError, at
+from fewrun.inputs import Input, distributions
+from fewrun.study.document import Keys, dotted
+from fewrun.study.template import Template, matches, with_unit
+
+MAX_INPUTS = 1000
+
+
+def entries(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """By name. TOML reads a dotted name without quotes as nested tables, which are joined again here."""
+    for name, entry in table.items():
+        if isinstance(entry, dict) and entry and all(isinstance(value, dict) for value in entry.values()):
+            yield from entries(entry, f"{prefix}{name}.")
+        else:
+            yield prefix + name, entry
+
+
+def named_inputs(template: Template, table: Mapping[str, Any]) -> tuple[Template, list[Input]]:
+    """The entries that the model uses as $name. One that is a plain value is a constant."""
+    inputs, constants = [], {}
+    for name, entry in entries(table):
+        if name in template.names_used:
+            with at(f"inputs.{name}"):
+                if isinstance(entry, dict):
+                    inputs.append(read_input(name, entry, None, template.length_unit))
+                else:
+                    constants[name] = with_unit(*_number_and_unit(entry))
+    return replace(template, constants=constants, units={i.name: i.unit for i in inputs}), inputs
+
+
+def path_inputs(
+    template: Template, table: Mapping[str, Any], nominal: dict[str, Any]
+) -> tuple[Template, list[Input]]:
+    """All other entries, which are paths into `nominal`. A path that is spelt out wins over one with `*`."""
+    chosen: dict[Keys, tuple[str, Any, Any]] = {}
+    for path, entry in entries(table):
+        if path in template.names_used:
+            continue
+        with at(f"inputs.{path}"):
+            if "." not in path and path not in nominal:
+                raise InputError(f'the model does not use it; write "${path}" where it belongs, or remove it')
+            for keys, value in matches(nominal, path):
+                if keys not in chosen or path.count("*") < chosen[keys][0].count("*"):
+                    chosen[keys] = path, entry, value
+    if len(chosen) + len(template.units) > MAX_INPUTS:
+        raise InputError(f"inputs: {len(chosen) + len(template.units)} is over the limit of {MAX_INPUTS}")
+    inputs, targets = [], {}
+    for keys, (path, entry, value) in chosen.items():
+        name = dotted(keys) if "*" in path else path
+        with at(f"inputs.{name}"):
+            if not isinstance(entry, dict):
+                raise InputError('should be a table, such as { tolerance = "10 %" }')
+            if isinstance(value, dict | list):
+                raise InputError(f"names several values; choose one, or all of them with '{name}.*'")
+            if any(keys == own for own, _ in template.formulas):
+                raise InputError("that value is already set by a $name; vary it in one way only")
+            inputs.append(read_input(name, entry, value, template.length_unit))
+        targets[name] = keys
+    return replace(
+        template, targets=targets, units={**template.units, **{i.name: i.unit for i in inputs}}
+    ), inputs
+
+
+def read_input(name: str, entry: Mapping[str, Any], default: Any, length_unit: str | None) -> Input:
+    """`default` is the model's own value, where the input is a path."""
+    written = dict(entry)
+    kind = str(written.pop("distribution", "normal"))
+    if default is not None and distributions.takes_mean(kind):
+        written = {"mean": default} | written
+    parsed = {}
+    for key, value in written.items():
+        with at(key):
+            parsed[key] = _number_and_unit(value)
+    unit = next(
+        (u for key, (_, u) in parsed.items() if u and key in distributions.DIMENSIONAL and u != "%"), ""
+    )
+    bare = units.factor(length_unit, unit) if length_unit and unit and units.si_unit(unit) == "m" else None
+    parameters = {}
+    for key, value in written.items():
+        with at(key):
+            if key not in distributions.DIMENSIONAL:
+                parameters[key] = units.to_si(value, "", 1.0, "")
+            elif parsed[key][1] == "%":
+                raise InputError(f"'{value}' is a share; give a value, or use cov or tolerance")
+            else:
+                parameters[key] = units.to_si(value, unit, bare if unit else 1.0, unit)
+    return measured_in(Input(name, distributions.build(kind, parameters)), unit)
+
+
+def measured_in(variable: Input, unit: str) -> Input:
+    if not unit:
+        return variable
+    si_unit = units.si_unit(unit)
+    return replace(variable, unit=unit, to_si=units.factor(unit, si_unit), si_unit=si_unit)
+
+
+def _number_and_unit(value: Any) -> tuple[float, str]:
+    return units.split(value) if isinstance(value, str) else (units.to_si(value, "", 1.0, ""), "")

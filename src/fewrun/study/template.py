@@ -1,0 +1,64 @@
+"""The [model] table with gaps where the inputs go."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from fewrun import expressions, units
+from fewrun.errors import InputError, at, suggest
+from fewrun.study.document import Keys, children, dotted, leaves, replaced
+
+_TEXT_KEYS = ("file", "labels")  # a $ in a file's name is part of the name
+
+
+@dataclass(frozen=True)
+class Template:
+    table: dict[str, Any]
+    length_unit: str | None
+    constants: Mapping[str, Any] = field(default_factory=dict)  # values of $names that do not vary
+    units: Mapping[str, str] = field(default_factory=dict)  # per input, the unit that its numbers are in
+    targets: Mapping[str, Keys] = field(default_factory=dict)  # per input that is a path, where it leads
+
+    @cached_property
+    def formulas(self) -> list[tuple[Keys, str]]:
+        return [
+            (keys, value)
+            for keys, value in leaves(self.table)
+            if isinstance(value, str) and "$" in value and keys[-1] not in _TEXT_KEYS
+        ]
+
+    @property
+    def names_used(self) -> set[str]:
+        return {name for _, formula in self.formulas for name in expressions.names_in(formula)}
+
+    def filled(self, inputs: Mapping[str, float]) -> dict[str, Any]:
+        values = {name: with_unit(value, self.units.get(name, "")) for name, value in inputs.items()}
+        table, known = self.table, {**self.constants, **values}
+        for keys, formula in self.formulas:
+            with at(f"model.{dotted(keys)}"):
+                table = replaced(table, keys, expressions.evaluate(formula, known, self.length_unit))
+        for name, keys in self.targets.items():
+            table = replaced(table, keys, values[name])
+        return table
+
+
+def with_unit(value: float, unit: str) -> Any:
+    return units.registry().Quantity(float(value), units.parse_unit(unit)) if unit else float(value)
+
+
+def matches(table: dict[str, Any], path: str) -> list[tuple[Keys, Any]]:
+    """The values at a dotted path, in which `*` stands for every name that leads to one."""
+    found: list[tuple[Keys, Any]] = [((), table)]
+    for part in path.split("."):
+        known = [(keys, node, children(node)) for keys, node in found]
+        found = [
+            ((*keys, key), node[key])
+            for keys, node, own in known
+            for key in dict.fromkeys(own.values() if part == "*" else [own[part]] if part in own else [])
+        ]
+        if not found:
+            names = dict.fromkeys(name for _, _, own in known for name in own)
+            place = dotted(("model", *known[0][0])) if len(known) == 1 else "the model"
+            raise InputError(f"{place} has no '{part}'; {suggest(part, names)}")
+    return found
