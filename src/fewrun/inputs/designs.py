@@ -1,0 +1,84 @@
+"""Where to run a model. With one seed, every design is the beginning of every longer one.
+
+Stored runs are found by their exact inputs, so the points must not depend on the number of threads.
+Nothing here calls BLAS: `einsum` sums in one fixed order.
+"""
+
+import numpy as np
+from scipy.stats import qmc
+
+from fewrun.inputs.space import InputSpace
+from fewrun.model import Array
+
+STAGES = (10, 20, 40, 80, 160)  # run counts at which the design is optimised as a whole
+POOL_SIZE = 512
+SWEEPS = 3
+NUGGET = 1e-5  # variance of an observation, which keeps the updates well conditioned
+
+
+def optimised(space: InputSpace, runs: int, seed: int) -> Array:
+    """Points that leave a nearly linear function least uncertain, averaged over the inputs' distribution.
+
+    Each stage is chosen by exchange from a pool of Sobol points, with the earlier stages fixed.
+    Beyond the last stage, the Sobol sequence goes on.
+    """
+    beyond = max(0, runs - STAGES[-1])
+    sequence = sobol(space, POOL_SIZE + beyond, np.random.default_rng([seed, 0]))
+    pool = sequence[:POOL_SIZE]
+    covariance = _prior_covariance(space.coordinates(pool))
+    chosen: list[int] = []
+    for size in STAGES:
+        if len(chosen) < runs:
+            chosen += _stage(covariance, chosen, size - len(chosen))
+    return space.rounded(np.vstack([pool[chosen[:runs]], sequence[POOL_SIZE:]]))
+
+
+def independent(space: InputSpace, runs: int, seed: int) -> Array:
+    """Plain random samples."""
+    return space.rounded(space.from_unit(np.random.default_rng([seed, 1]).random((runs, len(space)))))
+
+
+def sobol(space: InputSpace, count: int, rng: np.random.Generator) -> Array:
+    """The first points of a scrambled Sobol sequence that follows the inputs' distribution."""
+    return space.from_unit(qmc.Sobol(len(space), rng=rng).random_base2((count - 1).bit_length())[:count])
+
+
+def _prior_covariance(points: Array) -> Array:
+    """A constant, slopes, curvature along each input, joint curvature, and a little roughness."""
+    size, inputs = points.shape
+    along, distance = np.zeros((2, size, size))
+    for column in points.T:
+        gap = np.subtract.outer(column, column) ** 2
+        along += 1 / (1 + gap / 12) / inputs
+        distance += gap / inputs
+    slopes = np.einsum("ik,jk->ij", points, points) / inputs
+    # Without roughness, a few points would settle a function of one input and the rest would be arbitrary.
+    return 100 + slopes + 0.5 * along + 1.5 / (1 + distance / 12) + 0.002 / (1 + np.sqrt(distance))
+
+
+def _stage(covariance: Array, earlier: list[int], size: int) -> list[int]:
+    """Choose `size` more points, the most useful first, and condition `covariance` on them in place."""
+    trial = covariance.copy()
+    stage: list[int] = []
+    for step in range(size * (1 + SWEEPS)):
+        if step >= size:
+            _observe(trial, stage.pop(0), -NUGGET)
+        stage.append(_most_useful(trial, np.setdiff1d(np.arange(len(trial)), earlier + stage)))
+        _observe(trial, stage[-1], NUGGET)
+    ordered: list[int] = []
+    for _ in range(size):
+        ordered.append(_most_useful(covariance, np.setdiff1d(stage, ordered)))
+        _observe(covariance, ordered[-1], NUGGET)
+    return ordered
+
+
+def _most_useful(covariance: Array, candidates: Array) -> int:
+    """The candidate that removes the most variance from the whole pool; of near ties, the first."""
+    gain = (np.einsum("ij,ij->i", covariance, covariance) / (covariance.diagonal() + NUGGET))[candidates]
+    return int(candidates[np.argmax(gain >= gain.max() * (1 - 1e-4))])
+
+
+def _observe(covariance: Array, index: int, noise: float) -> None:
+    """Condition on one point. The same update with the noise negated forgets it again."""
+    row = covariance[index].copy()
+    covariance -= np.multiply.outer(row, row) / (row[index] + noise)
