@@ -1,0 +1,140 @@
+import base64
+import csv
+import io
+import json
+from dataclasses import replace
+from html.parser import HTMLParser
+from types import SimpleNamespace
+
+import matplotlib as mpl
+import numpy as np
+import pytest
+from matplotlib.image import imread
+from scipy import stats
+
+from fewrun import report
+from fewrun.analyses.simulate import simulate
+from fewrun.api import uncertainty
+from fewrun.errors import FewrunError, RunError
+from fewrun.model import Axis, Demand, Description, Evaluation, Output, Slice
+from fewrun.report import slices
+from fewrun.runs import Runner, RunStore
+
+ODD = "=<script>$\\frac$ 筋肉"
+PLANE = Slice(
+    title=f"z = 1 mm {ODD}",
+    axes=("x", "y"),
+    length_unit="mm",
+    edges=(np.arange(5.0), np.arange(3.0)),
+    materials=np.array([[0, 0], [1, 1], [1, 1], [3, 1]], dtype=np.uint8),
+    material_names=("air", "muscle", "absent", ODD),
+    markers={ODD: (0.5, 1.0)},
+    field_strength=np.array([[1, 0.1], [1e-2, 1e-3], [0, 0], [0, 0]]),
+    field_label="|E| (V/m)",
+)
+DESCRIPTION = Description({"Grid": ODD}, {"Fits": [["tissue", "error"], [ODD, "1 %"]]}, (PLANE,))
+
+
+class Page(HTMLParser):
+    def __init__(self, folder):
+        super().__init__()
+        self.tags, self.texts, self.pictures = [], [], []
+        self.feed((folder / "report.html").read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        if tag == "img":
+            self.pictures.append(imread(io.BytesIO(base64.b64decode(dict(attributes)["src"].split(",")[1]))))
+
+    def handle_data(self, data):
+        if "body" in self.tags and data.strip():
+            self.texts.append(data.strip())
+
+
+@pytest.fixture(scope="module")
+def result():
+    def model(a, status):
+        if a > 0.8:
+            raise RunError("@SUM(A1)\nsecond line")
+        return {ODD: 1e-12 * (9 + a + status), "a": 2.0}
+
+    return uncertainty(model, {"a": stats.norm(), "status": stats.uniform()}, runs=8)
+
+
+@pytest.fixture(scope="module")
+def folder(result, tmp_path_factory):
+    folder, settings = tmp_path_factory.mktemp("report") / "new", mpl.rcParams.copy()
+    report.write(replace(result, description=DESCRIPTION), folder, ODD)
+    assert dict.items(mpl.rcParams) == dict.items(settings)
+    return folder
+
+
+def test_the_folder_holds_three_files_and_the_json_is_the_result(result, folder):
+    assert {path.name for path in folder.iterdir()} == {"result.json", "runs.csv", "report.html"}
+    assert json.loads((folder / "result.json").read_text(encoding="utf-8")) == result.to_dict()
+
+
+def test_the_page_opens_on_the_answer_and_needs_nothing_else(result, folder):
+    page = Page(folder)
+    assert page.texts[:4] == [ODD, result.summary().splitlines()[0], "Warning.", result.warnings[0]]
+    sections = ["Distribution", "Materials", "Field", "Method"]
+    assert [text for text in page.texts if text in sections] == sections
+    assert len(page.pictures) == 4
+    assert not {"script", "link", "iframe"} & set(page.tags)
+    assert {"1 muscle", f"2 {ODD}"} <= set(page.texts)
+    assert not any("absent" in text for text in page.texts)
+
+
+def test_the_table_of_runs_is_exact_and_its_text_stays_text(result, folder):
+    with (folder / "runs.csv").open(encoding="utf-8", newline="") as file:
+        header, *rows = csv.reader(file)
+    assert header == ["run", "a", "status (input)", f"'{ODD}", "a (output)", "status", "error"]
+    assert [float(row[1]) for row in rows] == [row.inputs["a"] for row in result.table]
+    failed = [row[3:] for row in rows if float(row[1]) > 0.8]
+    assert failed == [["", "", "failed", "'@SUM(A1) second line"]] * result.runs.failed != []
+
+
+def test_one_run_is_reported_with_its_curves(tmp_path):
+    axis = Axis("frequency", np.array([1e9, 2e9]), "Hz")
+    run = Evaluation(
+        {"z": Output(50 - 3j, "Ω"), "s": Output(np.array([1j, 1]), axis=axis)}, {"solver": {"t": np.nan}}
+    )
+    model = SimpleNamespace(fingerprint="", demand=Demand(), evaluate=lambda inputs, context: run)
+    with RunStore(None) as store:
+        report.write(simulate(Runner(model, store), {}), tmp_path, "dipole")
+    assert Page(tmp_path).texts[1] == "One run gives z = 50.000 - 3.0000j Ω."
+    assert len(Page(tmp_path).pictures) == 1
+    assert (tmp_path / "runs.csv").read_text().split() == [
+        "run,z.real,z.imag,status,error",
+        "1,50.0,-3.0,done,",
+    ]
+    assert json.loads((tmp_path / "result.json").read_text(encoding="utf-8"))["solver"] == {"t": None}
+
+
+def test_sampled_arrays_are_drawn_without_held_out_runs(tmp_path):
+    result = uncertainty(lambda a: {"y": a, "map": a * np.eye(2)}, {"a": stats.norm()}, method="monte_carlo")
+    report.write(result, tmp_path, "sampled")
+    assert len(Page(tmp_path).pictures) == 2
+
+
+def test_the_scene_shows_each_material_where_it_is(tmp_path):
+    report.draw_scene(DESCRIPTION, tmp_path / "scene.png")
+    pixels = imread(tmp_path / "scene.png")[..., :3]
+    large, small = (
+        np.argwhere(np.abs(pixels - mpl.colors.to_rgb(key.colour)).max(axis=2) < 0.01)
+        for key in slices.legend([PLANE]).values()
+    )
+    assert len(large) / len(small) == pytest.approx(5, rel=0.1)
+    assert (small.mean(axis=0) > large.mean(axis=0)).all()  # lower, and to the right
+
+
+def test_the_field_is_an_amplitude_in_decibels():
+    mesh = slices.field(PLANE, PLANE.field_strength, slices.peak_field([PLANE])).axes[0].collections[0]
+    assert np.asarray(mesh.get_array()).T[:2].ravel() == pytest.approx([0, -20, -40, -60])
+
+
+def test_a_file_that_cannot_be_replaced_is_named_and_leaves_no_litter(result, tmp_path):
+    (tmp_path / "result.json").mkdir()
+    with pytest.raises(FewrunError, match=r"result\.json: cannot be written"):
+        report.write(result, tmp_path, "")
+    assert [path.name for path in tmp_path.iterdir()] == ["result.json"]
