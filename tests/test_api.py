@@ -22,9 +22,7 @@ def holds(estimate, truth):
     [("gaussian_process", 12, 0.005), ("adaptive_network", 12, 0.08), ("monte_carlo", 2000, 0.05)],
 )
 def test_every_method_finds_a_lognormal(method, runs, error):
-    found = uncertainty(lambda a, b: math.exp(0.06 * a + 0.08 * b), TWO, runs=runs, method=method).outputs[
-        "y"
-    ]
+    found = uncertainty(lambda a, b: math.exp(0.06 * a + 0.08 * b), TWO, runs=runs, method=method).outputs["y"]
     exact = stats.lognorm(0.1)
     assert found.std.value == pytest.approx(exact.std(), rel=error)
     assert found.mean.value == pytest.approx(exact.mean(), abs=error * exact.std())

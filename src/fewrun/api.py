@@ -55,9 +55,7 @@ class _Function:
 def _output(name: object, value: object) -> Output:
     array = np.array(value)  # a copy, since the function may fill the same buffer again
     if array.dtype.kind not in "biufc":
-        raise RunError(
-            f"output '{name}' is {value!r:.60}; return numbers, arrays of numbers, or a mapping of them"
-        )
+        raise RunError(f"output '{name}' is {value!r:.60}; return numbers, arrays of numbers, or a mapping of them")
     array = array.astype(complex if array.dtype.kind == "c" else float)
     return Output(array if array.ndim else array.item())
 

@@ -51,7 +51,7 @@ def evaluate(text: str, values: Mapping[str, Any], length_unit: str | None = Non
     def set_aside(match: re.Match[str]) -> str:
         name, number, unit = match.groups()
         if name and name not in values:
-            raise InputError(f"${name} is not in [inputs]; {suggest(name, values)}")
+            raise InputError(f"${name} is unknown; {suggest(name, values)}")
         value = values[name] if name else float(number)
         key = f"_{len(operands)}"
         operands[key] = value * units.parse_unit(unit) if unit else value
@@ -83,10 +83,6 @@ def _walk(node: ast.expr, operands: Mapping[str, Any], length_unit: str | None) 
         case _:
             raise SyntaxError
     values = [_walk(argument, operands, length_unit) for argument in arguments]
-    if (
-        length_unit
-        and function in _LIKE_WITH_LIKE
-        and any(hasattr(v, "check") and v.check("m") for v in values)
-    ):
+    if length_unit and function in _LIKE_WITH_LIKE and any(hasattr(v, "check") and v.check("m") for v in values):
         values = [v * units.parse_unit(length_unit) if isinstance(v, float) else v for v in values]
     return function(*values)

@@ -72,13 +72,15 @@ def to_si(value: Any, unit: str, bare: float | None, example: str) -> float:
     if isinstance(value, str):
         number, written = split(value)
     elif isinstance(value, Real) and not isinstance(value, bool):
-        number, written = float(value), ""
+        number, written = float(value) if abs(value) < 1e300 else math.inf, ""
     elif hasattr(value, "magnitude") and hasattr(value, "units"):
         number, written = float(value.magnitude), f"{value.units:~C}"
     else:
         raise InputError(f"{str(value)[:60]} is not a number")
     if not math.isfinite(number):
         raise InputError(f"{value} is not a finite number")
+    if number and not 1e-30 < abs(number) < 1e30:
+        raise InputError(f"{number:g} is outside the limits of 1e-30 to 1e30; check its exponent")
     if written:
         return number * factor(written, unit)
     if bare is None:

@@ -21,9 +21,7 @@ FREQUENCY = Axis("frequency", np.linspace(1e9, 2e9, 12), "Hz")
 
 def product(inputs):
     a, b = inputs["a"], inputs["b"]
-    return Evaluation(
-        {"y": Output(a * (3 + b), "V")}, attachments={"at": np.array([a, b])}, warnings=("coarse",)
-    )
+    return Evaluation({"y": Output(a * (3 + b), "V")}, attachments={"at": np.array([a, b])}, warnings=("coarse",))
 
 
 @pytest.fixture
@@ -78,9 +76,7 @@ def test_arrays_get_statistics_for_each_element(runner_for):
     assert result.to_dict()["outputs"]["pair"]["part"] == "magnitude"
     assert result.to_dict()["outputs"]["curve"]["axis"]["values"] == FREQUENCY.values.tolist()
     assert "curve varies most at frequency 1 GHz" in result.summary()
-    assert result.warnings == (
-        "Output 'ragged' has no statistics, because its shape differs from run to run.",
-    )
+    assert result.warnings == ("Output 'ragged' has no statistics, because its shape differs from run to run.",)
 
 
 @pytest.mark.parametrize("runs", [10, 100])

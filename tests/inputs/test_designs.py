@@ -51,9 +51,7 @@ def test_ten_runs_measure_nine_slopes_far_better_than_random_points():
         return (np.linalg.svd(points - points.mean(axis=0), compute_uv=False)[:9] ** -2).sum()
 
     chosen = max(slope_variance(designs.optimised(space, 10, seed)) for seed in range(5))
-    assert chosen < 0.3 * np.median(
-        [slope_variance(designs.independent(space, 10, seed)) for seed in range(50)]
-    )
+    assert chosen < 0.3 * np.median([slope_variance(designs.independent(space, 10, seed)) for seed in range(50)])
 
 
 def test_another_process_with_other_threads_finds_the_same_bits():
@@ -65,8 +63,7 @@ def test_another_process_with_other_threads_finds_the_same_bits():
     environment = os.environ | {"OMP_NUM_THREADS": "3", "OPENBLAS_NUM_THREADS": "3"}
     printed = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, check=True)
     assert (
-        printed.stdout.decode().strip()
-        == designs.optimised(space_of([stats.norm(3, 0.1)] * 10), 20, 5).tobytes().hex()
+        printed.stdout.decode().strip() == designs.optimised(space_of([stats.norm(3, 0.1)] * 10), 20, 5).tobytes().hex()
     )
 
 

@@ -96,9 +96,7 @@ def test_the_table_of_runs_is_exact_and_its_text_stays_text(result, folder):
 
 def test_one_run_is_reported_with_its_curves(tmp_path):
     axis = Axis("frequency", np.array([1e9, 2e9]), "Hz")
-    run = Evaluation(
-        {"z": Output(50 - 3j, "Ω"), "s": Output(np.array([1j, 1]), axis=axis)}, {"solver": {"t": np.nan}}
-    )
+    run = Evaluation({"z": Output(50 - 3j, "Ω"), "s": Output(np.array([1j, 1]), axis=axis)}, {"solver": {"t": np.nan}})
     model = SimpleNamespace(fingerprint="", demand=Demand(), evaluate=lambda inputs, context: run)
     with RunStore(None) as store:
         report.write(simulate(Runner(model, store), {}), tmp_path, "dipole")

@@ -21,9 +21,7 @@ def test_backpropagation_is_the_gradient_of_the_plain_loss():
     used = np.arange(12) % 3 > 0
 
     def loss():
-        return sum(
-            (plain_output(weights, x) - y) ** 2 / 2 for x, y in zip(INPUTS[used], OUTPUTS[used], strict=True)
-        )
+        return sum((plain_output(weights, x) - y) ** 2 / 2 for x, y in zip(INPUTS[used], OUTPUTS[used], strict=True))
 
     assert forward(weights, INPUTS)[0] == pytest.approx([plain_output(weights, x) for x in INPUTS])
     for layer, gradient in zip(weights, backpropagate(weights, INPUTS, OUTPUTS, used)[1], strict=True):

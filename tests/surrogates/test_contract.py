@@ -17,9 +17,7 @@ def test_scikit_learn_accepts_it(surrogate):
     assert sum(outcome["status"] == "passed" for outcome in outcomes) > 40
 
 
-@pytest.mark.parametrize(
-    "surrogate", [GaussianProcess(), AdaptiveNetwork()], ids=lambda each: type(each).__name__
-)
+@pytest.mark.parametrize("surrogate", [GaussianProcess(), AdaptiveNetwork()], ids=lambda each: type(each).__name__)
 def test_it_predicts_holds_out_and_draws(surrogate):
     def function(x):
         return 3 + x @ [1, -0.5, 0.2] + 0.05 * x[:, 0] ** 2

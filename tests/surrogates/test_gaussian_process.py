@@ -23,9 +23,7 @@ def test_held_out_predictions_equal_those_of_refitting():
     refitted = []
     for run in range(8):
         rest, point = np.arange(8) != run, POINTS[[run]]
-        refitted.append(
-            _Conditioned(KERNEL, POINTS[rest]).interpolate(VALUES[rest, None], point, basis(point)).item()
-        )
+        refitted.append(_Conditioned(KERNEL, POINTS[rest]).interpolate(VALUES[rest, None], point, basis(point)).item())
     assert _Conditioned(KERNEL, POINTS).held_out(VALUES) == pytest.approx(refitted)
 
 

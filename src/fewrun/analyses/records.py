@@ -27,9 +27,7 @@ def table(runs: Sequence[Run], space: InputSpace | None) -> tuple[RunRow, ...]:
             rows.append(RunRow(inputs, {}, run.error))
         else:
             values = {name: np.asarray(output.value) for name, output in run.evaluation.outputs.items()}
-            rows.append(
-                RunRow(inputs, {name: value.item() for name, value in values.items() if not value.ndim})
-            )
+            rows.append(RunRow(inputs, {name: value.item() for name, value in values.items() if not value.ndim}))
     return tuple(rows)
 
 

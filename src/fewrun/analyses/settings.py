@@ -53,9 +53,7 @@ DEFAULT_METHOD = "gaussian_process"
 DEFAULT_SEED = 0
 
 
-def validate(
-    space: InputSpace, runs: int, method: str, seed: int = DEFAULT_SEED, batch: int | None = None
-) -> None:
+def validate(space: InputSpace, runs: int, method: str, seed: int = DEFAULT_SEED, batch: int | None = None) -> None:
     """Raise InputError unless the analysis can be done with these choices."""
     if not isinstance(method, str) or method not in METHODS:
         raise InputError(f"unknown method {method!r}; {suggest(str(method), METHODS)}")

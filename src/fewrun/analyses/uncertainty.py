@@ -92,9 +92,7 @@ def _estimator(method: str, space: InputSpace, points: Array, seed: int) -> Esti
     rng = np.random.default_rng([seed, 2])
     clouds = [space.coordinates(designs.sobol(space, CLOUD_SIZE, rng)) for _ in range(CLOUDS)]
     is_network = method == "adaptive_network"
-    surrogate = partial(
-        AdaptiveNetwork if is_network else GaussianProcess, random_state=int(rng.integers(2**31))
-    )
+    surrogate = partial(AdaptiveNetwork if is_network else GaussianProcess, random_state=int(rng.integers(2**31)))
     coordinates = space.coordinates(points)
     # Each output gets the same random numbers, so that adding one leaves the others' estimates as they were.
     return lambda observed: propagate(
@@ -109,9 +107,7 @@ def _unusable(given: Sequence[Output], runs: int) -> str | None:
         return f"only {len(given)} of {runs} runs returned it"
     if any(np.shape(each.value) != np.shape(first.value) for each in given):
         return "its shape differs from run to run"
-    if first.axis and not all(
-        each.axis and np.array_equal(each.axis.values, first.axis.values) for each in given
-    ):
+    if first.axis and not all(each.axis and np.array_equal(each.axis.values, first.axis.values) for each in given):
         return f"its {first.axis.name} values differ from run to run"
     if not 0 < np.size(first.value) <= MOST_ELEMENTS:
         return f"it has {np.size(first.value)} elements; statistics are computed for 1 to {MOST_ELEMENTS}"

@@ -78,9 +78,7 @@ def headline(result: Result) -> str:
     else:
         value, interval = _texts(std)
         spread = with_unit(value, output.unit)
-    return (
-        f"{start} has a mean of {average} and a standard deviation of {spread} (90 % interval: {interval})."
-    )
+    return f"{start} has a mean of {average} and a standard deviation of {spread} (90 % interval: {interval})."
 
 
 def tables(result: Result) -> dict[str, list[list[str]]]:
@@ -137,9 +135,7 @@ def _central(output: Statistics | Output) -> Any:
 def _texts(estimate: Estimate) -> tuple[str, str]:
     """The value and the interval, each to the digits that the interval's width supports."""
     width = estimate.high - estimate.low
-    value, low, high = (
-        number(each, digits_for(each, width)) for each in (estimate.value, estimate.low, estimate.high)
-    )
+    value, low, high = (number(each, digits_for(each, width)) for each in (estimate.value, estimate.low, estimate.high))
     return value, f"{low} to {high}"
 
 
@@ -171,6 +167,4 @@ def _most_varied(output: Statistics) -> tuple[str, Estimate, Estimate]:
 
 
 def _element(estimate: Estimate, index: tuple[int, ...]) -> Estimate:
-    return Estimate(
-        *(float(np.asarray(part)[index]) for part in (estimate.value, estimate.low, estimate.high))
-    )
+    return Estimate(*(float(np.asarray(part)[index]) for part in (estimate.value, estimate.low, estimate.high)))

@@ -55,9 +55,7 @@ class FullWaveModel:
         scene = self._scene_at(inputs)
         for key in _GRID_KEYS:
             if getattr(scene, key) != getattr(self.scene, key):
-                raise InputError(
-                    f"model.{key} cannot vary, since all runs share one grid; give it a fixed value"
-                )
+                raise InputError(f"model.{key} cannot vary, since all runs share one grid; give it a fixed value")
         meshing.check_placement(scene, self.grid)
         return scene
 
@@ -87,9 +85,7 @@ class FullWaveModel:
             "Resolution": f"{wavelength / sizes.max():.1f} cells per wavelength {where}",
             "Pulse": f"{formatted(band.low, 'Hz')} to {formatted(band.high, 'Hz')}, 20 dB down at the edges",
             "Time step": formatted(grid.time_step, "s"),
-            "Stop": f"after {scene.steps} steps"
-            if scene.steps
-            else f"once outputs are within {scene.tolerance:g}",
+            "Stop": f"after {scene.steps} steps" if scene.steps else f"once outputs are within {scene.tolerance:g}",
             "Memory": f"{formatted(self.demand.memory, 'B', 2)} per run",
         }
         centre = scene.material_band.centre

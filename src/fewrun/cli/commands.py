@@ -101,9 +101,7 @@ def simulate(
 
 
 @app.command()
-def run(
-    study: StudyFile, out: Out = None, settings: Settings = None, jobs: Jobs = None, quiet: Quiet = False
-) -> None:
+def run(study: StudyFile, out: Out = None, settings: Settings = None, jobs: Jobs = None, quiet: Quiet = False) -> None:
     """The study's analysis. Run it again to resume or extend it."""
     from fewrun.cli.progress import showing_progress
 

@@ -30,9 +30,7 @@ class Boxes:
         return [high - low for low, high in zip(self.low, self.high, strict=True)]
 
     def __getitem__(self, window: Window) -> "Boxes":
-        return Boxes(
-            *(tuple(e[w] for e, w in zip(ends, window, strict=True)) for ends in (self.low, self.high))
-        )
+        return Boxes(*(tuple(e[w] for e, w in zip(ends, window, strict=True)) for ends in (self.low, self.high)))
 
     def near(self, low: Array, high: Array) -> Window:
         """The boxes that touch the region from `low` to `high`."""

@@ -57,9 +57,7 @@ def distinct_rows(rows: Array) -> tuple[Array, Array]:
     return rows[first[order]], rank[which]
 
 
-def fill(
-    shapes: Sequence[Shape], numbers: Mapping[str, int], boxes: Boxes, axis: int
-) -> tuple[Array, Mixtures]:
+def fill(shapes: Sequence[Shape], numbers: Mapping[str, int], boxes: Boxes, axis: int) -> tuple[Array, Mixtures]:
     """Per box, a material's number, or the count of materials plus a row of the mixtures.
 
     Later shapes lie over earlier ones and over material 0. `axis` is the direction of the field.
@@ -100,9 +98,7 @@ class _Stack:
         self.outward = np.zeros((boxes, 3), np.float32)
         self.layering = np.zeros((boxes, 3), np.float32)
 
-    def lay_under(
-        self, rows: Array, materials: Array, shares: Array, outward: Array, layering: Array
-    ) -> None:
+    def lay_under(self, rows: Array, materials: Array, shares: Array, outward: Array, layering: Array) -> None:
         share, taken, outward = shares.sum(axis=1), self.taken[rows], _unit(outward)
         # Surfaces that face the same way are nested, and those that face each other abut. Treating
         # either as independent would leave a seam of background between objects that touch.

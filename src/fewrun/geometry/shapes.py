@@ -75,17 +75,13 @@ class Curved(Solid):
         index = np.unravel_index(near, boxes.shape)
         points, widths = (np.stack([v[a][index[a]] for a in range(3)]) for v in (boxes.centres, boxes.widths))
         nudges = 1e-3 * reach * np.eye(3)[:, :, None]
-        normal = np.stack(
-            [self.distance(*points + nudge) - self.distance(*points - nudge) for nudge in nudges]
-        )
+        normal = np.stack([self.distance(*points + nudge) - self.distance(*points - nudge) for nudge in nudges])
         normal += 1e-12 * reach
         normal /= np.linalg.norm(normal, axis=0)
         # The share falls linearly over the box's extent along the normal, which keeps the solid's volume.
         extent, depth = np.linalg.norm(normal * widths, axis=0), -distance.ravel()[near]
         share = (distance < 0).astype(np.float32)
-        share.ravel()[near] = (0.5 + depth / extent).clip(0, 1) - (
-            0.5 + (depth - self.thickness) / extent
-        ).clip(0, 1)
+        share.ravel()[near] = (0.5 + depth / extent).clip(0, 1) - (0.5 + (depth - self.thickness) / extent).clip(0, 1)
         solid, cut = split_shares(share)
         outward = normal.T[np.searchsorted(near, cut)]
         return Cover(solid, cut, share.ravel()[cut, None], outward, outward**2)
@@ -122,9 +118,7 @@ class Ellipsoid(Curved):
 
     def distance(self, x: Array, y: Array, z: Array) -> Array:
         """Exact to first order at the surface, which is where it counts."""
-        squares = [
-            ((v - c) / r) ** 2 + 1e-20 for v, c, r in zip((x, y, z), self.center, self.radii, strict=True)
-        ]
+        squares = [((v - c) / r) ** 2 + 1e-20 for v, c, r in zip((x, y, z), self.center, self.radii, strict=True)]
         level = np.sqrt(sum(squares))
         return (level - 1) * level / np.sqrt(sum(s / r**2 for s, r in zip(squares, self.radii, strict=True)))
 

@@ -33,9 +33,7 @@ class Input:
         with np.errstate(all="ignore"):
             mean, std = self.distribution.mean(), self.distribution.std()
         if np.ndim(mean):
-            raise InputError(
-                f"input '{self.name}': its parameters are arrays; give each element its own name"
-            )
+            raise InputError(f"input '{self.name}': its parameters are arrays; give each element its own name")
         if not (np.isfinite(mean) and 0 < std < np.inf):
             raise InputError(
                 f"input '{self.name}': the distribution has mean {mean:g} and standard deviation {std:g}; "

@@ -15,9 +15,7 @@ def mixed_permittivity(permittivities: Array, shares: Array, across: Array) -> A
     `permittivities` is (materials, frequencies), `shares` (n, materials) and `across` (n,), the squared
     cosine between the field and the layers' normal.
     """
-    parallel, inverse = (
-        (shares @ values.view(float)).view(complex) for values in (permittivities, 1 / permittivities)
-    )
+    parallel, inverse = ((shares @ values.view(float)).view(complex) for values in (permittivities, 1 / permittivities))
     return 1 / (across[:, None] * inverse + (1 - across[:, None]) / parallel)
 
 

@@ -35,12 +35,13 @@ class Band:
         return Band(max(self.low - extra, self.low / 2), self.high + extra)
 
     def nodes(self, poles: int) -> Array:
-        """Where a fit with that many poles is exact: Chebyshev points in log frequency."""
+        """Where a fit with that many poles is exact: Chebyshev points in log frequency, evened out in a wide band."""
         if poles == 0:
             return np.array([self.centre])
         wide = self.with_skirts()
         half_span = max(np.log(wide.high / wide.low) / 2, 0.05)
-        points = np.polynomial.chebyshev.chebpts1(poles + 1)
+        chebyshev = np.polynomial.chebyshev.chebpts1(poles + 1)
+        points = (chebyshev + half_span / 2 * np.linspace(-1, 1, poles + 1) * chebyshev[-1]) / (1 + half_span / 2)
         return np.sqrt(wide.low * wide.high) * np.exp(half_span * points)
 
 
@@ -68,9 +69,7 @@ def match_poles(frequencies: Array, permittivities: Array) -> Poles:
     eps_inf = (real - (shapes * strengths[:, None]).sum(axis=2)).mean(axis=1)
     static = (loss - ((1 - shapes) * (strengths * rates)[:, None]).sum(axis=2))[:, 0]
     angular = 2 * np.pi * unit
-    return Poles(
-        eps_inf.clip(1), static.clip(0) * angular * VACUUM_PERMITTIVITY, strengths, 1 / (rates * angular)
-    )
+    return Poles(eps_inf.clip(1), static.clip(0) * angular * VACUUM_PERMITTIVITY, strengths, 1 / (rates * angular))
 
 
 def _gauss_nodes(squares: Array, real: Array, loss: Array) -> Array:

@@ -48,13 +48,9 @@ class Material(Described):
         if self.eps is not None and (self.eps_inf is not None or self.delta_eps):
             raise InputError("has both eps and a Debye model; give eps, or eps_inf with delta_eps and tau")
         if len(self.delta_eps) != len(self.tau):
-            raise InputError(
-                f"has {len(self.delta_eps)} delta_eps and {len(self.tau)} tau; give one of each per pole"
-            )
+            raise InputError(f"has {len(self.delta_eps)} delta_eps and {len(self.tau)} tau; give one of each per pole")
         if self.from_library and (self.delta_eps or self.sigma is not None):
-            raise InputError(
-                "has no eps or eps_inf; add one, or change a library tissue by eps_scale and sigma_scale"
-            )
+            raise InputError("has no eps or eps_inf; add one, or change a library tissue by eps_scale and sigma_scale")
         if self.tissue and not self.from_library:
             raise InputError("has both a tissue and its own permittivity; keep one")
         return self
@@ -69,13 +65,9 @@ class Material(Described):
             key = tissues.plain_name(self.tissue or name)
             if key not in tissues.library():
                 way_out = suggest(key, tissues.library())
-                raise InputError(
-                    f"has no eps, and '{self.tissue or name}' is not a library tissue; {way_out}"
-                )
+                raise InputError(f"has no eps, and '{self.tissue or name}' is not a library tissue; {way_out}")
             if band.high > tissues.VALID_UP_TO:
-                raise InputError(
-                    f"the library ends at 100 GHz, below {formatted(band.high, 'Hz')}; give its eps"
-                )
+                raise InputError(f"the library ends at 100 GHz, below {formatted(band.high, 'Hz')}; give its eps")
             tissue = tissues.library()[key]
             exact, density, origin = (
                 tissue.medium,
@@ -87,9 +79,7 @@ class Material(Described):
             exact = Medium(self.eps or self.eps_inf or 1.0, self.sigma or 0.0, poles)
             origin = "as given"
         medium, error = _fitted(exact, band)
-        return Substance(
-            name, medium.scaled(self.eps_scale, self.sigma_scale, band.centre), density, origin, error
-        )
+        return Substance(name, medium.scaled(self.eps_scale, self.sigma_scale, band.centre), density, origin, error)
 
 
 @lru_cache(maxsize=512)

@@ -31,9 +31,7 @@ def library() -> dict[str, Tissue]:
     for name, entry in entries.items():
         fit = entries[entry.get("like", name)]
         terms = zip(fit["terms"], _TIME_UNITS, strict=True)
-        relaxations = tuple(
-            Relaxation(delta, tau * unit, alpha) for (delta, tau, alpha), unit in terms if delta
-        )
+        relaxations = tuple(Relaxation(delta, tau * unit, alpha) for (delta, tau, alpha), unit in terms if delta)
         medium = Medium(fit["eps_inf"], fit["sigma"], relaxations)
         tissues[name] = Tissue(medium, entry["density"], entry.get("like"))
     return tissues

@@ -31,14 +31,10 @@ def distribution(name: str, output: Statistics, histogram: Histogram) -> Figure:
     )
     for level in ("0.05", "0.95"):
         label = "5 and 95 %" if level == "0.05" else None
-        axes.axvline(
-            output.quantiles[level].value / factor, color=INK, linestyle="--", linewidth=0.9, label=label
-        )
+        axes.axvline(output.quantiles[level].value / factor, color=INK, linestyle="--", linewidth=0.9, label=label)
     if output.observed is not None:
         runs = output.observed[:500] / factor
-        axes.plot(
-            runs, 0 * runs, "|", color=ORANGE, markersize=12, markeredgewidth=1.5, clip_on=False, label="runs"
-        )
+        axes.plot(runs, 0 * runs, "|", color=ORANGE, markersize=12, markeredgewidth=1.5, clip_on=False, label="runs")
     axes.set_ylim(bottom=0)
     _legend(axes, columns=4)
     return figure
@@ -61,9 +57,7 @@ def band(name: str, output: Statistics) -> Figure:
     positions, horizontal = _along(output.axis, low.size)
     figure, axes = panel(horizontal, vertical)
     axes.plot(positions, output.mean.value.ravel() / factor, _line(low.size), color=BLUE, label="mean")
-    axes.fill_between(
-        positions, low.ravel() / factor, high.ravel() / factor, label="5 % to 95 % quantile", **_SHADE
-    )
+    axes.fill_between(positions, low.ravel() / factor, high.ravel() / factor, label="5 % to 95 % quantile", **_SHADE)
     _legend(axes, columns=2)
     return figure
 
@@ -90,9 +84,7 @@ def _line(points: int) -> str:
 
 def _legend(axes: Axes, columns: int) -> None:
     spacing = {"handlelength": 1.3, "handletextpad": 0.4, "columnspacing": 1.1}
-    axes.legend(
-        loc="lower center", bbox_to_anchor=(0.5, 1), ncols=columns, frameon=False, fontsize=9, **spacing
-    )
+    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=columns, frameon=False, fontsize=9, **spacing)
 
 
 def _along(axis: Axis | None, size: int) -> tuple[Array, str]:

@@ -63,9 +63,7 @@ def _runs_csv(rows: Sequence[RunRow]) -> str:
     writer.writerow(header)
     for number, (row, columns) in enumerate(zip(rows, outputs, strict=True), start=1):
         values = [*map(row.inputs.get, input_names), *map(columns.get, output_names)]
-        writer.writerow(
-            [number, *values, "done" if row.error is None else "failed", _as_text(row.error or "")]
-        )
+        writer.writerow([number, *values, "done" if row.error is None else "failed", _as_text(row.error or "")])
     return text.getvalue()
 
 

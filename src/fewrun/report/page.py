@@ -96,10 +96,7 @@ def _inputs_table(result: Result) -> list[list[str]]:
         [
             name,
             item.distribution.replace("_", " "),
-            *(
-                wording.with_unit(f"{value / item.to_si:.6g}", item.written_unit)
-                for value in (item.mean, item.std)
-            ),
+            *(wording.with_unit(f"{value / item.to_si:.6g}", item.written_unit) for value in (item.mean, item.std)),
         ]
         for name, item in result.inputs.items()
     ]

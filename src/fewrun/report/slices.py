@@ -43,10 +43,7 @@ def legend(slices: Sequence[Slice]) -> dict[str, Key]:
         for index, cells in zip(*np.unique(plane.materials, return_counts=True), strict=True):
             if index:
                 areas[plane.material_names[index]] += int(cells)
-    return {
-        name: Key(rank + 1, COLOURS[rank % len(COLOURS)])
-        for rank, (name, _) in enumerate(areas.most_common())
-    }
+    return {name: Key(rank + 1, COLOURS[rank % len(COLOURS)]) for rank, (name, _) in enumerate(areas.most_common())}
 
 
 def materials(plane: Slice, keys: Mapping[str, Key]) -> Figure:
@@ -65,9 +62,7 @@ def scene(slices: Sequence[Slice]) -> Figure:
         axes.set_title(plane.title, fontsize=11, **LITERAL)
     if keys:
         patches = [Patch(color=key.colour, label=str(key.number)) for key in keys.values()]
-        box = figure.legend(
-            handles=patches, loc="outside lower center", ncols=columns, frameon=False, fontsize=9
-        )
+        box = figure.legend(handles=patches, loc="outside lower center", ncols=columns, frameon=False, fontsize=9)
         for text, name in zip(box.get_texts(), keys, strict=True):
             text.set(text=f"{keys[name].number}  {name}", **LITERAL)
     return figure
@@ -128,9 +123,7 @@ def _finish(axes: Axes, plane: Slice) -> None:
         axes.plot(x, y, MARKERS[rank % len(MARKERS)], color="white", markeredgecolor="black", markersize=6)
         side = -1 if x > left + 0.7 * (right - left) else 1
         place = {"textcoords": "offset points", "ha": "left" if side > 0 else "right", **LITERAL}
-        axes.annotate(
-            name, (x, y), (7 * side, 0), fontsize=9, color=INK, path_effects=_HALO, va="center", **place
-        )
+        axes.annotate(name, (x, y), (7 * side, 0), fontsize=9, color=INK, path_effects=_HALO, va="center", **place)
 
 
 def _borders(plane: Slice) -> Array:

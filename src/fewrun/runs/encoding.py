@@ -24,8 +24,7 @@ def encode(evaluation: Evaluation) -> tuple[str, bytes]:
 
     record = {
         "outputs": {
-            name: [keep(output.value), output.unit, axis_of(output.axis)]
-            for name, output in evaluation.outputs.items()
+            name: [keep(output.value), output.unit, axis_of(output.axis)] for name, output in evaluation.outputs.items()
         },
         "details": dict(evaluation.details),
         "attachments": {name: keep(array) for name, array in evaluation.attachments.items()},

@@ -103,9 +103,7 @@ class _Batch:
 
     def side_by_side(self, at_once: int) -> None:
         cores = machine.cores()
-        waiting = deque(
-            zip(self.pending, machine.thread_shares(len(self.pending), at_once, cores), strict=True)
-        )
+        waiting = deque(zip(self.pending, machine.thread_shares(len(self.pending), at_once, cores), strict=True))
         ended: queue.SimpleQueue[tuple[int, Run | BaseException]] = queue.SimpleQueue()
 
         def work(index: int, threads: int) -> None:

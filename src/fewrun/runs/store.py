@@ -68,9 +68,7 @@ class RunStore:
         if row is None:
             return None
         record, arrays, checksum = row
-        if not (
-            isinstance(record, str) and isinstance(arrays, bytes) and _checksum(record, arrays) == checksum
-        ):
+        if not (isinstance(record, str) and isinstance(arrays, bytes) and _checksum(record, arrays) == checksum):
             raise InputError(f"{self.path}: the run store is damaged (a run fails its checksum); {_WAY_OUT}")
         return decode(record, arrays)
 

@@ -30,9 +30,7 @@ class StudyModel(Model, Protocol):
     def seconds_per_run(self, threads: int) -> float: ...
 
 
-def bind(
-    table: Mapping[str, Any], input_table: Mapping[str, Any], folder: Path
-) -> tuple[StudyModel, InputSpace]:
+def bind(table: Mapping[str, Any], input_table: Mapping[str, Any], folder: Path) -> tuple[StudyModel, InputSpace]:
     kind, table = _kind(table), dict(table)
     reading = Reading(folder, _length_unit(table.pop("length_unit", None)))
 
@@ -52,9 +50,7 @@ def bind(
         if variable.unit or not reading.length_unit:
             return variable
         try:
-            same = describe(
-                replace(template, units={**template.units, variable.name: reading.length_unit}), means
-            )
+            same = describe(replace(template, units={**template.units, variable.name: reading.length_unit}), means)
         except InputError:
             return variable
         return input_tables.measured_in(variable, reading.length_unit) if same == nominal else variable

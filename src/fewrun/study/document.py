@@ -26,9 +26,7 @@ def read_document(path: Path) -> dict[str, Any]:
         except ValueError as error:
             line = re.search(r"at line (\d+)", str(error))
             shown = f": {text.split(chr(10))[int(line[1]) - 1].strip()[:80]}" if line else ""
-            raise InputError(
-                f"{error}{shown}; TOML wants text and values with units in double quotes"
-            ) from None
+            raise InputError(f"{error}{shown}; TOML wants text and values with units in double quotes") from None
         except RecursionError:
             raise InputError(f"is nested deeper than the limit of {MAX_DEPTH} levels") from None
     return document
@@ -66,17 +64,14 @@ def replaced(node: Any, keys: Sequence[Key], value: Any) -> Any:
     if not keys:
         return value
     copy = node.copy()
-    copy[keys[0]] = replaced(
-        node.get(keys[0], {}) if isinstance(node, dict) else node[keys[0]], keys[1:], value
-    )
+    copy[keys[0]] = replaced(node.get(keys[0], {}) if isinstance(node, dict) else node[keys[0]], keys[1:], value)
     return copy
 
 
 def with_value(document: dict[str, Any], key: str, value: Any) -> dict[str, Any]:
     """`document` with a dotted key set. A key that has dots of its own may be quoted, but need not be."""
     parts = [
-        quoted or single or bare
-        for quoted, single, bare in re.findall(r'"([^"]+)"|\'([^\']+)\'|([^.]+)', key.strip())
+        quoted or single or bare for quoted, single, bare in re.findall(r'"([^"]+)"|\'([^\']+)\'|([^.]+)', key.strip())
     ]
     if not 0 < len(parts) <= MAX_DEPTH:
         raise InputError("write a dotted key, as in analysis.runs=20")

@@ -9,10 +9,7 @@ _FOLDER = Path(__file__).parents[1] / "examples"
 
 def examples() -> dict[str, str]:
     """Each example's first line, by name."""
-    return {
-        path.stem: path.read_text("utf-8").splitlines()[0].lstrip("# ")
-        for path in sorted(_FOLDER.glob("*.toml"))
-    }
+    return {path.stem: path.read_text("utf-8").splitlines()[0].lstrip("# ") for path in sorted(_FOLDER.glob("*.toml"))}
 
 
 def example_path(name: str) -> Path:

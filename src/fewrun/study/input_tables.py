@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from fewrun import units
-from fewrun.errors import InputError, at
+from fewrun import expressions, units
+from fewrun.errors import InputError, at, suggest
 from fewrun.inputs import Input, distributions
 from fewrun.study.document import Keys, dotted
 from fewrun.study.template import Template, matches, with_unit
@@ -24,8 +24,12 @@ def entries(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, A
 
 def named_inputs(template: Template, table: Mapping[str, Any]) -> tuple[Template, list[Input]]:
     """The entries that the model uses as $name. One that is a plain value is a constant."""
-    inputs, constants = [], {}
-    for name, entry in entries(table):
+    inputs, constants, declared = [], {}, dict(entries(table))
+    for keys, formula in template.formulas:
+        for name in expressions.names_in(formula):
+            if name not in declared:
+                raise InputError(f"model.{dotted(keys)}: ${name} is not in [inputs]; {suggest(name, declared)}")
+    for name, entry in declared.items():
         if name in template.names_used:
             with at(f"inputs.{name}"):
                 if isinstance(entry, dict):
@@ -35,9 +39,7 @@ def named_inputs(template: Template, table: Mapping[str, Any]) -> tuple[Template
     return replace(template, constants=constants, units={i.name: i.unit for i in inputs}), inputs
 
 
-def path_inputs(
-    template: Template, table: Mapping[str, Any], nominal: dict[str, Any]
-) -> tuple[Template, list[Input]]:
+def path_inputs(template: Template, table: Mapping[str, Any], nominal: dict[str, Any]) -> tuple[Template, list[Input]]:
     """All other entries, which are paths into `nominal`. A path that is spelt out wins over one with `*`."""
     chosen: dict[Keys, tuple[str, Any, Any]] = {}
     for path, entry in entries(table):
@@ -63,9 +65,7 @@ def path_inputs(
                 raise InputError("that value is already set by a $name; vary it in one way only")
             inputs.append(read_input(name, entry, value, template.length_unit))
         targets[name] = keys
-    return replace(
-        template, targets=targets, units={**template.units, **{i.name: i.unit for i in inputs}}
-    ), inputs
+    return replace(template, targets=targets, units={**template.units, **{i.name: i.unit for i in inputs}}), inputs
 
 
 def read_input(name: str, entry: Mapping[str, Any], default: Any, length_unit: str | None) -> Input:
@@ -78,9 +78,7 @@ def read_input(name: str, entry: Mapping[str, Any], default: Any, length_unit: s
     for key, value in written.items():
         with at(key):
             parsed[key] = _number_and_unit(value)
-    unit = next(
-        (u for key, (_, u) in parsed.items() if u and key in distributions.DIMENSIONAL and u != "%"), ""
-    )
+    unit = next((u for key, (_, u) in parsed.items() if u and key in distributions.DIMENSIONAL and u != "%"), "")
     bare = units.factor(length_unit, unit) if length_unit and unit and units.si_unit(unit) == "m" else None
     parameters = {}
     for key, value in written.items():

@@ -47,20 +47,14 @@ class Study:
         if out is not None:
             return Path(out)
         beside = self.path.with_suffix(".out")
-        return (
-            beside if os.access(beside if beside.exists() else beside.parent, os.W_OK) else Path(beside.name)
-        )
+        return beside if os.access(beside if beside.exists() else beside.parent, os.W_OK) else Path(beside.name)
 
-    def run(
-        self, out: str | Path | None = None, jobs: int | None = None, observer: Observer | None = None
-    ) -> "Result":
+    def run(self, out: str | Path | None = None, jobs: int | None = None, observer: Observer | None = None) -> "Result":
         """The study's analysis. Runs that `out` already holds are reused."""
         from fewrun.analyses.uncertainty import analyse
 
         if (chosen := self.analysis) is None:
-            raise InputError(
-                f"{self.path}: has no [analysis]; add one, or use `fewrun simulate` for a single run"
-            )
+            raise InputError(f"{self.path}: has no [analysis]; add one, or use `fewrun simulate` for a single run")
         options = {"runs": chosen.runs, "seed": chosen.seed, "method": chosen.method}
         return self._answer(lambda runner: analyse(runner, self.space, **options), out, jobs, observer)
 
@@ -70,9 +64,7 @@ class Study:
         """One run at the mean inputs."""
         from fewrun.analyses.simulate import simulate
 
-        return self._answer(
-            lambda runner: simulate(runner, self.space.nominal(), self.space), out, jobs, observer
-        )
+        return self._answer(lambda runner: simulate(runner, self.space.nominal(), self.space), out, jobs, observer)
 
     def _answer(
         self,
@@ -97,9 +89,7 @@ def make_folder(folder: Path) -> Path:
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise InputError(
-            f"{folder}: cannot be made a folder ({error.strerror}); choose another place"
-        ) from None
+        raise InputError(f"{folder}: cannot be made a folder ({error.strerror}); choose another place") from None
     return folder
 
 

@@ -107,9 +107,7 @@ class AdaptiveNetwork(RegressorMixin, BaseEstimator):
         """
         inputs = self._normalised(X)
         members = np.resize(rng.permutation(self.bootstraps), count)
-        draws = np.vstack(
-            [forward([layer[[member]] for layer in self.ensemble_], inputs) for member in members]
-        )
+        draws = np.vstack([forward([layer[[member]] for layer in self.ensemble_], inputs) for member in members])
         draws += np.sqrt(rng.random((count, 1))) * rng.choice(self.residuals_, draws.shape)
         return self.offset_ + self.scale_ * draws
 
@@ -124,9 +122,7 @@ class AdaptiveNetwork(RegressorMixin, BaseEstimator):
         tested = fold == np.unique(fold)[:, None]
         rank = np.where(tested, 2, rng.random(tested.shape)).argsort(axis=1).argsort(axis=1)
         validating = rank < max(1, round(VALIDATION_SHARE * len(runs)))
-        weights, _ = self._train(
-            inputs, targets[None], ~tested & ~validating, validating, self._overfits, rng
-        )
+        weights, _ = self._train(inputs, targets[None], ~tested & ~validating, validating, self._overfits, rng)
         return forward(weights, inputs)[fold, runs]
 
     def _overfits(self, errors: list[Array]) -> Array:

@@ -113,9 +113,7 @@ class GaussianProcess(RegressorMixin, BaseEstimator):
             return _log_likelihood(gram, self.warp_.forward(outputs, scores[:, :1]))
 
         count = self.particles if len(y) <= CHEAP_RUNS else (self.particles + 1) // 2
-        self.scores_ = sample_posterior(
-            log_likelihood, (count, 1 + len(PRIORS) + X.shape[1]), self.moves, rng
-        )
+        self.scores_ = sample_posterior(log_likelihood, (count, 1 + len(PRIORS) + X.shape[1]), self.moves, rng)
         held_out = []
         for scores in self.scores_:
             process, values = self._conditioned(scores)
@@ -137,9 +135,7 @@ class GaussianProcess(RegressorMixin, BaseEstimator):
         functions, draws = basis(points), []
         for index in np.resize(rng.permutation(len(self.scores_)), -(-count // DRAWS_PER_PARTICLE)):
             process, values = self._conditioned(self.scores_[index])
-            draws.append(
-                self.warp_.back(process.draw(values, points, functions, rng).T, self.scores_[index, 0])
-            )
+            draws.append(self.warp_.back(process.draw(values, points, functions, rng).T, self.scores_[index, 0]))
         return np.vstack(draws)[:count]
 
     def _standardised(self, X: Array) -> Array:

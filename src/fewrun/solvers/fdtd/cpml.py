@@ -6,9 +6,8 @@ from fewrun.model import Array
 from fewrun.solvers.fdtd.grid import GridAxis
 from fewrun.units import SPEED_OF_LIGHT
 
-GRADING = 3.5  # the power with which the absorption rises
-PEAK_LOSS = 0.55  # times (GRADING + 1), per cell in vacuum, at the outer wall
-SHIFT = 0.1  # α over the band's lowest angular frequency; it lets static fields leave the absorber
+GRADING = 3  # the power with which the absorption rises
+PEAK_LOSS = 0.52  # times (GRADING + 1), per cell in vacuum, at the outer wall
 
 
 def axis_factors(axis: GridAxis, time_step: float, lowest_frequency: float) -> Array:
@@ -19,7 +18,7 @@ def axis_factors(axis: GridAxis, time_step: float, lowest_frequency: float) -> A
     """
     factors = np.zeros((axis.places, 6))
     light_step = SPEED_OF_LIGHT * time_step
-    shift = SHIFT * 2 * np.pi * lowest_frequency * time_step
+    shift = _frequency_shift(axis, lowest_frequency) * time_step
     for column, on_lines in ((0, False), (3, True)):
         positions, scale = axis.positions(on_lines), light_step / axis.widths(on_lines)
         depth = np.zeros(len(positions))
@@ -33,3 +32,14 @@ def axis_factors(axis: GridAxis, time_step: float, lowest_frequency: float) -> A
     if axis.walls[0] != "magnetic":
         factors[0, 3:] = 0
     return factors
+
+
+def _frequency_shift(axis: GridAxis, lowest_frequency: float) -> float:
+    """α/ε0 at the absorber's front, in rad/s.
+
+    It keeps the first cells from stretching so far that a near field is lost between them, at some cost in
+    the absorption of waves. So it is larger where the cells, and with them the scene, are electrically small.
+    """
+    omega = 2 * np.pi * lowest_frequency
+    phase = omega / SPEED_OF_LIGHT * np.diff(axis.lines)[[0, -1]].max()
+    return float(omega * np.clip(0.6 * phase**-0.32, 1, 4))

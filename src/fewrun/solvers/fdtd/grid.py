@@ -126,9 +126,7 @@ class Grid:
 
     def bounds(self) -> tuple[Array, Array]:
         """The corners, without the absorber."""
-        return np.array([axis.inner[0] for axis in self.axes]), np.array(
-            [axis.inner[-1] for axis in self.axes]
-        )
+        return np.array([axis.inner[0] for axis in self.axes]), np.array([axis.inner[-1] for axis in self.axes])
 
     def at_point(self, component: int, position: Sequence[float]) -> Taps:
         """Trilinear interpolation."""
@@ -151,9 +149,7 @@ class Grid:
         """
         lows, highs, used = [], [], []
         for a, axis in enumerate(self.axes):
-            low, high = (
-                ends.clip(axis.inner[0], axis.inner[-1]) for ends in axis.intervals(on_lines(component, a))
-            )
+            low, high = (ends.clip(axis.inner[0], axis.inner[-1]) for ends in axis.intervals(on_lines(component, a)))
             inside = np.flatnonzero(high > low)
             lows.append(low[inside])
             highs.append(high[inside])

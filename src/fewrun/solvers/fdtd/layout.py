@@ -65,18 +65,14 @@ class Layout:
         """The range of a row's chunks that hold none of the z absorber."""
         axis = self.axes[2]
         start = -(-axis.absorber[0] // LANES)
-        return start, max(
-            start, (axis.cells - axis.absorber[1]) // LANES if axis.absorber[1] else self.chunks
-        )
+        return start, max(start, (axis.cells - axis.absorber[1]) // LANES if axis.absorber[1] else self.chunks)
 
     def memory_sizes(self) -> list[Array]:
         """Per storage axis and row, how many values the absorber keeps."""
         sizes = []
         for a, axis in enumerate(self.axes[:2]):
             index = np.arange(axis.places)
-            absorbing = (index < axis.absorber[0]) | (
-                (index >= axis.cells - axis.absorber[1]) & (axis.absorber[1] > 0)
-            )
+            absorbing = (index < axis.absorber[0]) | ((index >= axis.cells - axis.absorber[1]) & (axis.absorber[1] > 0))
             sizes.append(np.expand_dims(absorbing, 1 - a) * self.chunks * MEMORIES)
         start, end = self.clear_chunks
         return [np.broadcast_to(size, self.rows) for size in (*sizes, (self.chunks - end + start) * MEMORIES)]
@@ -95,9 +91,7 @@ class Layout:
 
     def view(self, state: Array, component: int) -> Array:
         """One component, indexed along the grid's own axes."""
-        planes = state[: self.field_size].reshape(-1, self.plane)[
-            1:-1, : (self.rows[1] + 2) * 6 * self.length
-        ]
+        planes = state[: self.field_size].reshape(-1, self.plane)[1:-1, : (self.rows[1] + 2) * 6 * self.length]
         rows = planes.reshape(self.rows[0], -1, 6, self.length)[:, 1:-1]
         slot = _SLOTS[self.direction(component) + component // 3 * 3]
         return rows[:, :, slot, : self.axes[2].places].transpose(np.argsort(self.order))

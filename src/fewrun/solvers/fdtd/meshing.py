@@ -48,9 +48,7 @@ def check_placement(scene: Scene, grid: Grid) -> None:
     low, high = grid.bounds()
     slack = 1e-6 * (high - low)
     places = {f"sources.{number}": source for number, source in enumerate(scene.sources, 1)}
-    for place, item in (
-        places | {f"outputs.{name}": output for name, output in scene.outputs.items()}
-    ).items():
+    for place, item in (places | {f"outputs.{name}": output for name, output in scene.outputs.items()}).items():
         for a, value in enumerate(item.position):
             if not low[a] - slack[a] <= value <= high[a] + slack[a]:
                 raise InputError(
@@ -59,9 +57,7 @@ def check_placement(scene: Scene, grid: Grid) -> None:
                 )
     for number, source in enumerate(scene.sources, 1):
         if not source.drive(grid, np.empty(0)).taps.weights.any():
-            raise InputError(
-                f"model.sources.{number}: has no moment, or a wall shorts it; move it off the wall"
-            )
+            raise InputError(f"model.sources.{number}: has no moment, or a wall shorts it; move it off the wall")
 
 
 def _extent(scene: Scene) -> tuple[Array, Array]:
@@ -106,9 +102,7 @@ def estimate_memory(scene: Scene, cell: float) -> float:
     filled = 0.0
     for shape in scene.objects:
         low, high = shape.bounds()
-        share = math.prod(
-            min((high[a] - low[a]) / step / count, 1) for a, (_, step, count) in enumerate(lattices)
-        )
+        share = math.prod(min((high[a] - low[a]) / step / count, 1) for a, (_, step, count) in enumerate(lattices))
         filled += share * (4 + 8 * max(poles[name] for name in shape.materials))
     return cells * (per_cell + min(filled, 4 + 12 * max(poles.values())))
 

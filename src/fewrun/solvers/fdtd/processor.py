@@ -45,9 +45,7 @@ def float_mode(typing: Any) -> Any:
 
 @intrinsic
 def set_float_mode(typing: Any, mode: Any) -> Any:
-    return types.void(types.int64), lambda context, builder, _, values: emit_write_mode(
-        builder, FAMILY, values[0]
-    )
+    return types.void(types.int64), lambda context, builder, _, values: emit_write_mode(builder, FAMILY, values[0])
 
 
 @intrinsic

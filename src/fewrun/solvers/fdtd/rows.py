@@ -122,9 +122,7 @@ def advance_row(
             hx - one_back(hx_before, hx), hy - one_back(hy_before, hy),
         )  # fmt: skip
         curls = _curl(behind, np.int64(1), own_factors, own_memories, absorbing)
-        new, currents = _advance_electric(
-            (ex, ey, ez), curls, moved(chunks, CHUNK_FIELDS * chunk), constants, currents
-        )
+        new, currents = _advance_electric((ex, ey, ez), curls, moved(chunks, CHUNK_FIELDS * chunk), constants, currents)
         store(ex_at, 0, new[0])
         store(ey_at, 0, new[1])
         store(ez_at, 0, new[2])

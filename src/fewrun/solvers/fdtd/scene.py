@@ -46,7 +46,7 @@ class Scene(Described):
     boundaries: Boundaries = Field(default_factory=lambda: Boundaries())
     absorber_cells: Annotated[Count, Field(ge=4, le=100)] = 10
     steps: Annotated[Count, Field(le=100_000_000)] | None = None
-    tolerance: Annotated[Number, Field(ge=1e-6, le=0.1)] = 1e-3
+    tolerance: Annotated[Number, Field(ge=1e-6, le=0.1)] = 3e-4
     materials: dict[str, Material] = {}
     objects: Annotated[tuple[SceneObject, ...], Field(max_length=100_000)] = ()
     sources: Annotated[tuple[Source, ...], Field(min_length=1, max_length=10_000)]
@@ -70,7 +70,11 @@ class Scene(Described):
 
     @property
     def output_frequencies(self) -> Array:
-        return np.array(self.frequencies) if self.frequencies else np.linspace(self.pulse_band.low, self.pulse_band.high, BAND_POINTS)
+        return (
+            np.array(self.frequencies)
+            if self.frequencies
+            else np.linspace(self.pulse_band.low, self.pulse_band.high, BAND_POINTS)
+        )
 
     @property
     def pulse_band(self) -> Band:
@@ -96,9 +100,7 @@ class Scene(Described):
             if plain_name(name) == AIR:
                 raise InputError(f"materials.{name}: air is built in; choose another name")
             if own.setdefault(plain_name(name), name) != name:
-                raise InputError(
-                    f"materials: '{name}' and '{own[plain_name(name)]}' are one name; change one"
-                )
+                raise InputError(f"materials: '{name}' and '{own[plain_name(name)]}' are one name; change one")
         known |= own
         names = {AIR: AIR}
         for number, shape in enumerate(self.objects, 1):

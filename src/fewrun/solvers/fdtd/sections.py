@@ -49,20 +49,16 @@ def slices(scene: Scene, grid: Grid, fields: Mapping[str, Array]) -> tuple[Slice
     """With the field where `fields`, a run's attachments, holds it."""
     low, high = grid.bounds()
     unit, per_metre = next(
-        u
-        for u in (("m", 1), ("mm", 1e3), ("µm", 1e6), ("nm", 1e9))
-        if max(high - low) * u[1] > 3 or u[1] > 1e6
+        u for u in (("m", 1), ("mm", 1e3), ("µm", 1e6), ("nm", 1e9)) if max(high - low) * u[1] > 3 or u[1] > 1e6
     )
     points = {
-        "source" if len(scene.sources) == 1 else f"source {n}": s.position
-        for n, s in enumerate(scene.sources, 1)
+        "source" if len(scene.sources) == 1 else f"source {n}": s.position for n, s in enumerate(scene.sources, 1)
     }
     points |= {name: output.position for name, output in scene.outputs.items()}
     names, pictures = tuple(substance.name for substance in scene.substances), []
     for section in sections(scene, grid):
         ends = (
-            tuple(axis.lines[c + side] for axis, c in zip(grid.axes, section.cells, strict=True))
-            for side in (0, 1)
+            tuple(axis.lines[c + side] for axis, c in zip(grid.axes, section.cells, strict=True)) for side in (0, 1)
         )
         boxes = Boxes(*ends)
         content, mixtures = fill(scene.objects, scene.material_numbers, boxes, section.normal)

@@ -108,9 +108,7 @@ class _Recording:
             (np.arange(len(self.waveform)) + 0.5) * grid.time_step,
             scene.output_frequencies,
         )
-        self._sampling = Sampling(
-            grid.time_step, frequencies, spectrum(self.waveform, half_steps, frequencies)
-        )
+        self._sampling = Sampling(grid.time_step, frequencies, spectrum(self.waveform, half_steps, frequencies))
         channels = [output.channels(grid) for output in scene.outputs.values()]
         flat = [taps for own in channels for taps in own]
         self.taps = Taps.joined(flat)
@@ -149,9 +147,7 @@ class _Recording:
     def evaluation(self, details: dict[str, object]) -> Evaluation:
         requests = zip(self._scene.outputs.items(), self._totals, strict=True)
         outputs = {name: request.finish(total, self._sampling) for (name, request), total in requests}
-        pictures = {
-            s.name: np.sqrt(p).astype(np.float32) for s, p in zip(self._sections, self._pictures, strict=True)
-        }
+        pictures = {s.name: np.sqrt(p).astype(np.float32) for s, p in zip(self._sections, self._pictures, strict=True)}
         warnings = []
         if self._scene.steps and self._fade.excess > 1:
             warnings.append(
@@ -162,6 +158,4 @@ class _Recording:
 
     def _increments(self, signals: Array, times: Array) -> list[Array]:
         requests = zip(self._scene.outputs.values(), self._columns, strict=True)
-        return [
-            request.increment(signals[:, columns], times, self._sampling) for request, columns in requests
-        ]
+        return [request.increment(signals[:, columns], times, self._sampling) for request, columns in requests]

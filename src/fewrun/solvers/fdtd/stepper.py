@@ -83,9 +83,7 @@ class Stepper:
         total = 0.0
         for component in range(3, 6):
             rows = self.layout.view(self._state, component).transpose(self.layout.order)[::2, ::2]
-            total += float(
-                x[::2] @ np.einsum("ijk,ijk,k->ij", rows, rows, (z / z.max()).astype(np.float32)) @ y[::2]
-            )
+            total += float(x[::2] @ np.einsum("ijk,ijk,k->ij", rows, rows, (z / z.max()).astype(np.float32)) @ y[::2])
         return total
 
     def _unit_of(self, components: Array | int) -> Array:
@@ -107,9 +105,7 @@ def _events(tables: Tables, drives: Sequence[Drive], stride: int, probes: Taps) 
         tap, place, size = tables.current_response(drive.taps)
         weight = to_curl * drive.taps.weights[tap] * size
         parts.append((layout.row_of(drive.taps)[tap], sweep.DRIVE_AFTER, place, number * stride, weight))
-    row, kind, place, column, weights = map(
-        np.concatenate, zip(*(np.broadcast_arrays(*p) for p in parts), strict=True)
-    )
+    row, kind, place, column, weights = map(np.concatenate, zip(*(np.broadcast_arrays(*p) for p in parts), strict=True))
     order = np.lexsort((kind, row))
     rows = tables.rows.copy()
     rows[:, sweep.EVENTS] = np.searchsorted(row[order], np.arange(len(rows)))

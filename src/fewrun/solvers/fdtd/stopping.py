@@ -17,6 +17,7 @@ from fewrun.model import Array
 
 FIELD_DECAY = 1e-4  # of the peak energy: above it, a wave may still be on its way to a probe
 _GATE = 4.0  # the gate starts to open this many times above a limit, and is wide open at it
+_FADE_SHARE = 0.15  # of the time so far: a slow fade keeps a ringing mode out of other frequencies
 _LONGEST = 1000  # times the pulse and its way through the grid
 
 
@@ -58,30 +59,23 @@ class Fade:
             return
         self.excess = self._level(checks) / FIELD_DECAY
         for number, total in enumerate(totals):
-            gained = sum(
-                weight * past[number] for weight, past in zip(self._taper, self._recent, strict=True)
-            )
+            gained = sum(weight * past[number] for weight, past in zip(self._taper, self._recent, strict=True))
             size = np.linalg.norm(total, axis=1)
             # What has died away by some ten nepers in the time so far has a tenth of that time to go.
             to_come = np.linalg.norm(gained, axis=1) * 2 * max(1, checks / window / 10)
-            self.excess = max(
-                self.excess, (to_come / (size + 0.01 * size.max() + 1e-300)).max() / self._tolerance
-            )
-        self._left -= _smoothstep(1 - math.log(self.excess + 1e-300) / math.log(_GATE)) / window
+            self.excess = max(self.excess, (to_come / (size + 0.01 * size.max() + 1e-300)).max() / self._tolerance)
+        gate = _smoothstep(1 - math.log(self.excess + 1e-300) / math.log(_GATE))
+        self._left -= gate / max(window, _FADE_SHARE * checks)
         self._check_decay()
 
     def _level(self, checks: int) -> float:
         window = len(self._taper)
-        return float(np.average(self._energies[checks - window : checks], weights=self._taper)) / (
-            self._peak or 1
-        )
+        return float(np.average(self._energies[checks - window : checks], weights=self._taper)) / (self._peak or 1)
 
     def _check_growth(self) -> None:
         energies = self._energies
         if not math.isfinite(energies[-1]) or energies[-1] > 1e3 * max(energies[: self._driven]) > 0:
-            raise RunError(
-                "the fields grow without bound after the pulse; move objects away from the absorber"
-            )
+            raise RunError("the fields grow without bound after the pulse; move objects away from the absorber")
 
     def _check_decay(self) -> None:
         checks = len(self._energies)
@@ -89,9 +83,7 @@ class Fade:
             return
         now, half = self._level(checks), self._level(checks // 2)
         needed = math.log(max(now / FIELD_DECAY, 1)) * checks / 2
-        if checks >= _LONGEST * self._expected or needed > _LONGEST * self._expected * max(
-            math.log(half / now), 0
-        ):
+        if checks >= _LONGEST * self._expected or needed > _LONGEST * self._expected * max(math.log(half / now), 0):
             raise RunError(
                 f"the fields do not die away: {now:.2g} of their peak energy is left after {checks // self._expected} "
                 "times the usual length of a run, as in a cavity without loss; add loss or an absorbing wall, "

@@ -123,6 +123,4 @@ def _compile(sources: str) -> Any:
 
 
 _INLINED = ("processor.py", "rows.py", "updates.py", "vectors.py")
-sweep = _compile(
-    hashlib.sha256(b"".join(Path(__file__).with_name(n).read_bytes() for n in _INLINED)).hexdigest()
-)
+sweep = _compile(hashlib.sha256(b"".join(Path(__file__).with_name(n).read_bytes() for n in _INLINED)).hexdigest())

@@ -58,28 +58,20 @@ class Tables:
         return tap, place, size
 
 
-def build_tables(
-    layout: Layout, filling: Filling, media: Sequence[Medium], band: Band, lowest: float
-) -> Tables:
+def build_tables(layout: Layout, filling: Filling, media: Sequence[Medium], band: Band, lowest: float) -> Tables:
     """`band` is where mixtures are fitted; `lowest` is the lowest frequency that the absorber must take."""
     time_step = layout.grid.time_step
     poles, counts = average(media, filling.mixtures.shares, filling.mixtures.across, band)
     chunks, constants = _pack(filling, update_constants(poles, time_step), counts)
     rows = np.zeros((len(chunks) + 1, sweep.ROW_FIELDS), np.int64)
     rows[:-1, sweep.CHUNKS] = np.arange(len(chunks)) * chunks[0].size
-    sizes = np.stack(
-        [*layout.memory_sizes(), 3 * LANES * chunks[..., 3].clip(0).sum(axis=1).reshape(layout.rows)]
-    )
+    sizes = np.stack([*layout.memory_sizes(), 3 * LANES * chunks[..., 3].clip(0).sum(axis=1).reshape(layout.rows)])
     sizes = sizes.reshape(4, -1)
     starts = layout.field_size + sizes.cumsum().reshape(4, -1) - sizes
-    rows[:-1, [sweep.X_MEMORY, sweep.Y_MEMORY, sweep.Z_MEMORY, sweep.CURRENTS]] = np.where(
-        sizes, starts, -1
-    ).T
+    rows[:-1, [sweep.X_MEMORY, sweep.Y_MEMORY, sweep.Z_MEMORY, sweep.CURRENTS]] = np.where(sizes, starts, -1).T
     x, y, z = (axis_factors(axis, time_step, lowest).astype(np.float32) for axis in layout.axes)
     z_chunks = aligned_zeros(6 * layout.length)
-    z_chunks[:] = (
-        np.pad(z, ((0, layout.length - len(z)), (0, 0))).reshape(-1, LANES, 6).swapaxes(1, 2).ravel()
-    )
+    z_chunks[:] = np.pad(z, ((0, layout.length - len(z)), (0, 0))).reshape(-1, LANES, 6).swapaxes(1, 2).ravel()
     return Tables(layout, rows, chunks, constants, (x, y, z_chunks), layout.field_size + int(sizes.sum()))
 
 

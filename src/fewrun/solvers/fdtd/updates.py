@@ -8,9 +8,7 @@ from typing import Any
 
 from numba import njit
 
-inlined: Any = njit(
-    forceinline=True, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, error_model="numpy"
-)
+inlined: Any = njit(forceinline=True, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, error_model="numpy")
 
 
 @inlined
