@@ -31,12 +31,14 @@ def main(names):
         timings = {solver: run(case, threads[solver]) for solver, run in solvers.items()}
         own, *others = timings.values()
         bare = ours.run(replace(case, side=24, shells=()), threads["fewrun"]).memory
-        rows.append(
-            [name, *(f"{t.speed:.0f}" for t in timings.values())]
-            + [f"{own.speed / max(t.speed for t in others):.1f}x" if others else "-"]
-            + [f"{min(t.whole for t in others) / own.whole:.1f}x" if others else "-"]
-            + [f"{(own.memory - bare) / case.cells:.0f} + {bare / 1e6:.0f} MB"]
-        )
+        ratios = ["-", "-"]
+        if others:
+            ratios = [
+                f"{own.speed / max(t.speed for t in others):.1f}x",
+                f"{min(t.whole for t in others) / own.whole:.1f}x",
+            ]
+        memory = f"{(own.memory - bare) / case.cells:.0f} + {bare / 1e6:.0f} MB"
+        rows.append([name, *(f"{t.speed:.0f}" for t in timings.values()), *ratios, memory])
         print(name, timings, file=sys.stderr, flush=True)
     print_table(["Mcells/s", *solvers, "stepping", "whole command", "B/cell"], rows)
 

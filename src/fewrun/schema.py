@@ -41,7 +41,7 @@ def _beside_study(path: Path, info: ValidationInfo) -> Path:
 
 def listed(value: Any) -> Any:
     """One value in place of a list of them."""
-    return value if isinstance(value, list | tuple) or getattr(value, "ndim", 0) else [value]
+    return value if isinstance(value, list | tuple) or getattr(value, "shape", None) else [value]
 
 
 def _per_axis(value: Any) -> Any:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from functools import cache, lru_cache
 from numbers import Real
-from typing import Any
+from typing import Any, cast
 
 from fewrun.errors import InputError
 
@@ -72,7 +72,7 @@ def to_si(value: Any, unit: str, bare: float | None, example: str) -> float:
     if isinstance(value, str):
         number, written = split(value)
     elif isinstance(value, Real) and not isinstance(value, bool):
-        number, written = float(value) if abs(value) < 1e300 else math.inf, ""
+        number, written = float(value) if abs(cast(float, value)) < 1e300 else math.inf, ""
     elif hasattr(value, "magnitude") and hasattr(value, "units"):
         number, written = float(value.magnitude), f"{value.units:~C}"
     else:

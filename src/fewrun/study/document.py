@@ -53,9 +53,8 @@ def children(node: Any) -> dict[str, Key]:
     if isinstance(node, dict):
         return {key: key for key in node}
     if isinstance(node, list):
-        return {str(index + 1): index for index in range(len(node))} | (
-            dict(zip("xyz", range(3), strict=True)) if len(node) == 3 else {}
-        )
+        numbered: dict[str, Key] = {str(index + 1): index for index in range(len(node))}
+        return numbered | {"x": 0, "y": 1, "z": 2} if len(node) == 3 else numbered
     return {}
 
 

@@ -75,7 +75,8 @@ class Layout:
             absorbing = (index < axis.absorber[0]) | ((index >= axis.cells - axis.absorber[1]) & (axis.absorber[1] > 0))
             sizes.append(np.expand_dims(absorbing, 1 - a) * self.chunks * MEMORIES)
         start, end = self.clear_chunks
-        return [np.broadcast_to(size, self.rows) for size in (*sizes, (self.chunks - end + start) * MEMORIES)]
+        sizes.append(np.array((self.chunks - end + start) * MEMORIES))
+        return [np.broadcast_to(size, self.rows) for size in sizes]
 
     def direction(self, components: Array | int) -> Array:
         """The storage axis along which each of the grid's components points."""

@@ -53,7 +53,8 @@ def check_placement(scene: Scene, grid: Grid) -> None:
             if not low[a] - slack[a] <= value <= high[a] + slack[a]:
                 raise InputError(
                     f"model.{place}.position: {'xyz'[a]} = {formatted(value, 'm', 5)} is outside the grid, which runs "
-                    f"from {formatted(low[a], 'm', 5)} to {formatted(high[a], 'm', 5)}; move it, or widen the box or margin"
+                    f"from {formatted(low[a], 'm', 5)} to {formatted(high[a], 'm', 5)}; "
+                    "move it, or widen the box or margin"
                 )
     for number, source in enumerate(scene.sources, 1):
         if not source.drive(grid, np.empty(0)).taps.weights.any():
