@@ -1,4 +1,4 @@
-"""Where the fields of a grid lie in memory: state[x, y, component, z], in chunks of LANES cells along z.
+"""Where the fields of a grid lie in memory: state[x, y, chunk, component, lane], with z cut into chunks.
 
 The storage axes are the grid's in cyclic order, turned so that rows run where they waste the least.
 A row of zeros borders x and y on both sides.
@@ -8,9 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fewrun.geometry.cover import Window
 from fewrun.model import Array
 from fewrun.solvers.fdtd.grid import Grid, GridAxis, Taps
-from fewrun.solvers.fdtd.rows import EX, EY, EZ, HX, HY, HZ, MEMORIES
+from fewrun.solvers.fdtd.rows import CHUNK, EX, EY, EZ, HX, HY, HZ, MEMORIES
 from fewrun.solvers.fdtd.vectors import LANES
 
 _SLOTS = np.array([EX, EY, EZ, HX, HY, HZ])
@@ -87,12 +88,24 @@ class Layout:
 
     def offsets(self, taps: Taps) -> Array:
         i, j, k = taps.indices[:, self.order].T
-        slots = _SLOTS[self.direction(taps.components) + taps.components // 3 * 3]
-        return (i + 1) * self.plane + ((j + 1) * 6 + slots) * self.length + k
+        slots = self.slot(taps.components) * LANES
+        return (i + 1) * self.plane + ((j + 1) * self.chunks + k // LANES) * CHUNK + slots + k % LANES
 
-    def view(self, state: Array, component: int) -> Array:
-        """One component, indexed along the grid's own axes."""
-        planes = state[: self.field_size].reshape(-1, self.plane)[1:-1, : (self.rows[1] + 2) * 6 * self.length]
-        rows = planes.reshape(self.rows[0], -1, 6, self.length)[:, 1:-1]
-        slot = _SLOTS[self.direction(component) + component // 3 * 3]
-        return rows[:, :, slot, : self.axes[2].places].transpose(np.argsort(self.order))
+    def view(self, state: Array) -> Array:
+        """The fields as (x, y, chunk, slot, lane), without the border."""
+        planes = state[: self.field_size].reshape(-1, self.plane)[1:-1, : (self.rows[1] + 2) * self.chunks * CHUNK]
+        return planes.reshape(self.rows[0], -1, self.chunks, 6, LANES)[:, 1:-1]
+
+    def slot(self, component: Array | int) -> Array:
+        return _SLOTS[self.direction(component) + np.asarray(component) // 3 * 3] // LANES
+
+    def read(self, state: Array, component: int, window: Window) -> Array:
+        """A copy of part of one component, along the grid's own axes."""
+        x, y, z = (window[a] for a in self.order)
+        along = np.arange(self.axes[2].places)[z]
+        rows = self.view(state)[x, y, :, int(self.slot(component))]
+        if len(along) < self.chunks:
+            values = rows[:, :, along // LANES, along % LANES]
+        else:
+            values = rows.reshape(*rows.shape[:2], -1)[:, :, : self.axes[2].places][:, :, z]
+        return values.transpose(np.argsort(self.order))

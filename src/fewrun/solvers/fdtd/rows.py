@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from fewrun.solvers.fdtd.updates import absorber_memory, electric_change, inlined, relaxation_current
-from fewrun.solvers.fdtd.vectors import LANES, load, moved, one_back, spread, store
+from fewrun.solvers.fdtd.vectors import LANES, all_but_last_from, first_lane_from, load, moved, rotated, spread, store
 
-# The order of a row's components. Past the end of Ex and Ey come Ey and Hz, which start with a zero on a
-# metal wall, so a row between metal walls needs no padding.
-EZ, EX, EY, HZ, HX, HY = range(6)
+# Where a chunk's components are. The two that the next or the last plane needs share a cache line.
+EY, EZ, HY, HZ, EX, HX = range(0, 6 * LANES, LANES)
+CHUNK = 6 * LANES
 VACUUM = -1  # in place of a chunk's count of poles
 CHUNK_FIELDS = 4  # per chunk: where the constants of Ex, Ey and Ez are, and the count of poles
 MEMORIES = 4 * LANES  # the absorber's variables per chunk and axis
@@ -29,7 +29,7 @@ def _stretch(memory: Any, at: int, decay: Any, gain: Any, first: Any, second: An
 
 
 @inlined
-def _curl(differences: Any, half: int, factors: Any, memories: Any, absorbing: Any) -> Any:
+def _curl(differences: Any, half: int, scales: Any, factors: Any, memories: Any, absorbing: Any) -> Any:
     """`xy` is the difference along x of the y component. `half` is 0 in the H update and 1 in the E update."""
     xy, xz, yx, yz, zx, zy = differences
     x, y, z = moved(factors[0], 3 * half), moved(factors[1], 3 * half), moved(factors[2], 3 * LANES * half)
@@ -40,92 +40,113 @@ def _curl(differences: Any, half: int, factors: Any, memories: Any, absorbing: A
         yx, yz = _stretch(memories[1], at, spread(y[1]), spread(y[2]), yx, yz)
     if absorbing[2]:
         zx, zy = _stretch(memories[2], at, load(z, LANES), load(z, 2 * LANES), zx, zy)
-    per_x, per_y, per_z = spread(x[0]), spread(y[0]), load(z, 0)
+    per_x, per_y, per_z = scales[0], scales[1], load(z, 0)
     return per_y * yz - per_z * zy, per_z * zx - per_x * xz, per_x * xy - per_y * yx
 
 
 @inlined
-def _in_medium(field: Any, curl: Any, constants: Any, currents: Any, poles: int) -> Any:
-    change = electric_change(field, curl, load(constants, 0), load(constants, LANES))
-    for pole in range(poles):
-        change = change - load(currents, 3 * LANES * pole)
-    for pole in range(poles):
-        at, own = 3 * LANES * pole, moved(constants, 2 * LANES * (pole + 1))
-        store(currents, at, relaxation_current(load(currents, at), load(own, 0), load(own, LANES), change))
-    return field + change
+def _less_currents(changes: Any, currents: Any) -> Any:
+    return changes[0] - load(currents, 0), changes[1] - load(currents, LANES), changes[2] - load(currents, 2 * LANES)
 
 
 @inlined
-def _in_media(fields: Any, curls: Any, chunk: Any, constants: Any, currents: Any, poles: int) -> Any:
-    return (
-        _in_medium(fields[0], curls[0], moved(constants, chunk[0]), currents, poles),
-        _in_medium(fields[1], curls[1], moved(constants, chunk[1]), moved(currents, LANES), poles),
-        _in_medium(fields[2], curls[2], moved(constants, chunk[2]), moved(currents, 2 * LANES), poles),
-    )
+def _relax(current: Any, constants: Any, change: Any) -> None:
+    store(current, 0, relaxation_current(load(current, 0), load(constants, 0), load(constants, LANES), change))
 
 
 @inlined
-def _advance_electric(fields: Any, curls: Any, chunk: Any, constants: Any, currents: Any) -> Any:
-    """The usual counts of poles are spelt out, so that each is compiled without its loops."""
+def _advance_pole(currents: Any, constants: Any, at: int, changes: Any) -> None:
+    _relax(currents, moved(constants[0], at), changes[0])
+    _relax(moved(currents, LANES), moved(constants[1], at), changes[1])
+    _relax(moved(currents, 2 * LANES), moved(constants[2], at), changes[2])
+
+
+@inlined
+def _electric_changes(fields: Any, curls: Any, chunk: Any, table: Any, currents: Any) -> Any:
+    """Advances the poles' currents too, and returns where the next chunk's begin."""
     poles = np.int64(chunk[3])
-    if poles == VACUUM:
-        return (fields[0] + curls[0], fields[1] + curls[1], fields[2] + curls[2]), currents
+    if poles < 0:
+        return curls, currents
+    x, y, z = constants = moved(table, chunk[0]), moved(table, chunk[1]), moved(table, chunk[2])
+    changes = (
+        electric_change(fields[0], curls[0], load(x, 0), load(x, LANES)),
+        electric_change(fields[1], curls[1], load(y, 0), load(y, LANES)),
+        electric_change(fields[2], curls[2], load(z, 0), load(z, LANES)),
+    )
     if poles == 0:
-        return _in_media(fields, curls, chunk, constants, currents, np.int64(0)), currents
-    if poles == 1:
-        new = _in_media(fields, curls, chunk, constants, currents, np.int64(1))
-    elif poles == 2:
-        new = _in_media(fields, curls, chunk, constants, currents, np.int64(2))
-    else:
-        new = _in_media(fields, curls, chunk, constants, currents, poles)
-    return new, moved(currents, 3 * LANES * poles)
+        return changes, currents
+    changes = _less_currents(changes, currents)  # the first pole is spelt out, since most media have just one
+    if poles > 1:
+        for pole in range(1, poles):
+            changes = _less_currents(changes, moved(currents, 3 * LANES * pole))
+        for pole in range(1, poles):
+            _advance_pole(moved(currents, 3 * LANES * pole), constants, 2 * LANES * (pole + 1), changes)
+    _advance_pole(currents, constants, 2 * LANES, changes)
+    return changes, moved(currents, 3 * LANES * poles)
 
 
 @inlined
-def advance_row(
-    row: Any,
-    sizes: Any,
-    factors: Any,
-    memories: Any,
-    in_x: bool,
-    in_y: bool,
-    chunks: Any,
-    constants: Any,
-    currents: Any,
-) -> None:
-    length, next_x, clear_from, clear_to = sizes  # the chunks in between are clear of the z absorber
-    next_y, z_memory = 6 * length, memories[2]
-    hx_before = hy_before = spread(np.float32(0))
-    for chunk in range(length // LANES):
-        here = moved(row, chunk * LANES)
-        ex_at, ey_at, ez_at = moved(here, EX * length), moved(here, EY * length), moved(here, EZ * length)
-        hx_at, hy_at, hz_at = moved(here, HX * length), moved(here, HY * length), moved(here, HZ * length)
-        absorbing = in_x, in_y, chunk < clear_from or chunk >= clear_to
-        own_factors = factors[0], factors[1], moved(factors[2], 6 * LANES * chunk)
+def _one_on(here: Any, component: int) -> Any:
+    """The last chunk looks into the next row, whose Ex and Ey start with the zero that a metal wall needs."""
+    return all_but_last_from(load(here, component + 1), load(here, component + CHUNK - LANES + 1))
+
+
+@inlined
+def _advance_chunks(start: int, stop: int, absorbing: Any, row: Any, carried: Any) -> Any:
+    fields, next_x, next_y, factors, memories, chunks, table = row
+    hx_before, hy_before, currents, z_memory = carried
+    x, y = factors[0], factors[1]
+    h_scales, e_scales = (spread(x[0]), spread(y[0])), (spread(x[3]), spread(y[3]))
+    for chunk in range(start, stop):
+        here = moved(fields, chunk * CHUNK)
+        own_factors = x, y, moved(factors[2], chunk * CHUNK)
         own_memories = moved(memories[0], MEMORIES * chunk), moved(memories[1], MEMORIES * chunk), z_memory
 
-        ex, ey, ez = load(ex_at, 0), load(ey_at, 0), load(ez_at, 0)
+        ex, ey, ez = load(here, EX), load(here, EY), load(here, EZ)
         ahead = (
-            load(ey_at, next_x) - ey, load(ez_at, next_x) - ez,
-            load(ex_at, next_y) - ex, load(ez_at, next_y) - ez,
-            load(ex_at, 1) - ex, load(ey_at, 1) - ey,
+            load(here, next_x + EY) - ey, load(here, next_x + EZ) - ez,
+            load(here, next_y + EX) - ex, load(here, next_y + EZ) - ez,
+            _one_on(here, np.int64(EX)) - ex, _one_on(here, np.int64(EY)) - ey,
         )  # fmt: skip
-        curls = _curl(ahead, np.int64(0), own_factors, own_memories, absorbing)
-        hx, hy, hz = load(hx_at, 0) - curls[0], load(hy_at, 0) - curls[1], load(hz_at, 0) - curls[2]
-        store(hx_at, 0, hx)
-        store(hy_at, 0, hy)
-        store(hz_at, 0, hz)
+        curls = _curl(ahead, np.int64(0), h_scales, own_factors, own_memories, absorbing)
+        hx, hy, hz = load(here, HX) - curls[0], load(here, HY) - curls[1], load(here, HZ) - curls[2]
+        store(here, HX, hx)
+        store(here, HY, hy)
+        store(here, HZ, hz)
 
+        hx_moved, hy_moved = rotated(hx), rotated(hy)
         behind = (
-            hy - load(hy_at, -next_x), hz - load(hz_at, -next_x),
-            hx - load(hx_at, -next_y), hz - load(hz_at, -next_y),
-            hx - one_back(hx_before, hx), hy - one_back(hy_before, hy),
+            hy - load(here, HY - next_x), hz - load(here, HZ - next_x),
+            hx - load(here, HX - next_y), hz - load(here, HZ - next_y),
+            hx - first_lane_from(hx_before, hx_moved), hy - first_lane_from(hy_before, hy_moved),
         )  # fmt: skip
-        curls = _curl(behind, np.int64(1), own_factors, own_memories, absorbing)
-        new, currents = _advance_electric((ex, ey, ez), curls, moved(chunks, CHUNK_FIELDS * chunk), constants, currents)
-        store(ex_at, 0, new[0])
-        store(ey_at, 0, new[1])
-        store(ez_at, 0, new[2])
-        hx_before, hy_before = hx, hy
+        hx_before, hy_before = hx_moved, hy_moved
+        curls = _curl(behind, np.int64(1), e_scales, own_factors, own_memories, absorbing)
+        changes, currents = _electric_changes((ex, ey, ez), curls, moved(chunks, CHUNK_FIELDS * chunk), table, currents)
+        store(here, EX, ex + changes[0])
+        store(here, EY, ey + changes[1])
+        store(here, EZ, ez + changes[2])
         if absorbing[2]:
             z_memory = moved(z_memory, MEMORIES)
+    return hx_before, hy_before, currents, z_memory
+
+
+@inlined
+def _advance_spans(in_x: bool, in_y: bool, spans: Any, row: Any, currents: Any) -> None:
+    clear_from, clear_to, end = spans
+    carried = spread(np.float32(0)), spread(np.float32(0)), currents, row[4][2]
+    carried = _advance_chunks(np.int64(0), clear_from, (in_x, in_y, np.bool_(True)), row, carried)
+    carried = _advance_chunks(clear_from, clear_to, (in_x, in_y, np.bool_(False)), row, carried)
+    _advance_chunks(clear_to, end, (in_x, in_y, np.bool_(True)), row, carried)
+
+
+@inlined
+def advance_row(in_x: bool, in_y: bool, spans: Any, row: Any, currents: Any) -> None:
+    """`spans` says where the z absorber ends and begins again, and where the row ends, in chunks."""
+    no, yes = np.bool_(False), np.bool_(True)  # each case is compiled without the others' branches
+    if in_x:
+        _advance_spans(yes, in_y, spans, row, currents)
+    elif in_y:
+        _advance_spans(no, yes, spans, row, currents)
+    else:
+        _advance_spans(no, no, spans, row, currents)

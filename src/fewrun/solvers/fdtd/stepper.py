@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from fewrun.geometry.cover import Window
 from fewrun.model import Array
 from fewrun.solvers.fdtd import sweep
 from fewrun.solvers.fdtd.grid import Taps
@@ -73,18 +74,18 @@ class Stepper:
         self.steps += steps
         return record * self._probe_weights
 
-    def field(self, component: int, window: Any = ...) -> Array:
+    def field(self, component: int, window: Window = (slice(None),) * 3) -> Array:
         """A copy of one component, or of a part of it, in V/m or A/m."""
-        return self.layout.view(self._state, component)[window] * self._unit_of(component)
+        return self.layout.read(self._state, component, window) * self._unit_of(component)
 
     def magnetic_energy(self) -> float:
-        """In proportion to the energy of H, from every other row. Unlike E, H keeps no static remainder."""
+        """In proportion to the energy of H, from some 40 × 40 rows. Unlike E, H keeps no static remainder."""
         x, y, z = (axis.widths(on_lines=True) for axis in self.layout.axes)
-        total = 0.0
-        for component in range(3, 6):
-            rows = self.layout.view(self._state, component).transpose(self.layout.order)[::2, ::2]
-            total += float(x[::2] @ np.einsum("ijk,ijk,k->ij", rows, rows, (z / z.max()).astype(np.float32)) @ y[::2])
-        return total
+        weights = np.pad(z / z.max(), (0, self.layout.length - len(z))).astype(np.float32)
+        stride = 1 + min(self.layout.rows) // 40
+        rows = self.layout.view(self._state)[::stride, ::stride, :, self.layout.slot(np.arange(3, 6))]
+        squares = np.einsum("ijcsl,ijcsl->ijcl", rows, rows).reshape(*rows.shape[:2], -1)
+        return float(np.einsum("ij,i,j", np.einsum("ijk,k", squares, weights), x[::stride], y[::stride]))
 
     def _unit_of(self, components: Array | int) -> Array:
         return self._unit * np.where(np.asarray(components) < 3, 1, 1 / VACUUM_IMPEDANCE)

@@ -10,7 +10,6 @@ import hashlib
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from numba import njit
 
 from fewrun.model import Array
@@ -24,7 +23,7 @@ from fewrun.solvers.fdtd.processor import (
 )
 from fewrun.solvers.fdtd.rows import advance_row
 from fewrun.solvers.fdtd.updates import inlined
-from fewrun.solvers.fdtd.vectors import moved, pointer
+from fewrun.solvers.fdtd.vectors import LANES, moved, pointer
 
 # Columns of the table of rows: where each row's data start. A memory of -1 means no absorber.
 X_MEMORY, Y_MEMORY, Z_MEMORY, CURRENTS, CHUNKS, EVENTS = range(6)
@@ -53,16 +52,12 @@ def _visit(i: int, j: int, step: int, data: Any, sizes: Any, signals: Any) -> No
     while event < end and events[3 * event] == DRIVE_BEFORE:
         _happen(moved(events, 3 * event), weights[event], state, signals, step)
         event += 1
-    row = moved(state, (i + 1) * next_x + (j + 1) * 6 * length)
-    shape = length, next_x, clear_from, clear_to
+    fields = moved(state, (i + 1) * next_x + (j + 1) * 6 * length)
     factors = moved(x_factors, 6 * i), moved(y_factors, 6 * j), z_factors
     memories = moved(state, entry[X_MEMORY]), moved(state, entry[Y_MEMORY]), moved(state, entry[Z_MEMORY])
-    own, currents = moved(chunks, entry[CHUNKS]), moved(state, entry[CURRENTS])
-    in_x, in_y = entry[X_MEMORY] >= 0, entry[Y_MEMORY] >= 0
-    if in_x or in_y:
-        advance_row(row, shape, factors, memories, in_x, in_y, own, constants, currents)
-    else:  # compiled apart, since most rows are of this kind
-        advance_row(row, shape, factors, memories, np.bool_(False), np.bool_(False), own, constants, currents)
+    row = fields, next_x, 6 * length, factors, memories, moved(chunks, entry[CHUNKS]), constants
+    spans = clear_from, clear_to, length // LANES
+    advance_row(entry[X_MEMORY] >= 0, entry[Y_MEMORY] >= 0, spans, row, moved(state, entry[CURRENTS]))
     while event < end:
         _happen(moved(events, 3 * event), weights[event], state, signals, step)
         event += 1

@@ -102,10 +102,25 @@ def spread(typing: Any, scalar: Any) -> Any:
 
 
 @intrinsic
-def one_back(typing: Any, before: Any, current: Any) -> Any:
-    """The lanes one place before `current`: the last of `before`, then all but the last of `current`."""
+def rotated(typing: Any, value: Any) -> Any:
+    """Every lane moved up by one, and the last to the front."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return _shuffle(builder, values[0], values[1], list(range(LANES - 1, 2 * LANES - 1)))
+        return _shuffle(builder, values[0], values[0], [LANES - 1, *range(LANES - 1)])
 
-    return vector(vector, vector), emit
+    return vector(vector), emit
+
+
+def _splice(count: int) -> Any:
+    @intrinsic
+    def spliced(typing: Any, front: Any, back: Any) -> Any:
+        def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+            return _shuffle(builder, *values, [lane + LANES * (lane >= count) for lane in range(LANES)])
+
+        return vector(vector, vector), emit
+
+    return spliced
+
+
+# The first lane, or all lanes but the last, from one vector, and the rest from another.
+first_lane_from, all_but_last_from = _splice(1), _splice(LANES - 1)
