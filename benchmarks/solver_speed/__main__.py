@@ -30,7 +30,7 @@ def main(names):
         case = CASES[name]
         timings = {solver: run(case, threads[solver]) for solver, run in solvers.items()}
         own, *others = timings.values()
-        bare = ours.run(replace(case, side=24, shells=()), threads["fewrun"]).memory
+        bare = ours.run(replace(case, side=32, shells=()), threads["fewrun"]).memory
         ratios = ["-", "-"]
         if others:
             ratios = [

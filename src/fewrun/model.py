@@ -26,7 +26,17 @@ class Output:
 
     value: float | complex | Array
     unit: str = ""
-    axis: Axis | None = None
+    axis: Axis | None = None  # of an array with one dimension
+    axes: tuple[Axis, ...] = ()  # of an array with more: one for each
+
+
+@dataclass(frozen=True)
+class Network:
+    """A whole scattering matrix."""
+
+    frequencies: Array  # Hz
+    s: Array  # (frequencies, ports, ports)
+    impedances: Array  # (frequencies, ports) ohm, real: what each port's waves refer to
 
 
 @dataclass(frozen=True)
@@ -54,6 +64,7 @@ class Demand:
 
     memory: int = 0  # bytes
     concurrent: bool = False  # runs are thread-safe and release the interpreter's lock
+    work: float = 1.0  # in any unit that the model shares with its other versions, and never a measured time
 
 
 class Model(Protocol):
@@ -81,6 +92,8 @@ class Slice:
     markers: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # sources and probes
     field_strength: Array | None = None  # (n, m), positive, spanning many decades
     field_label: str = ""  # with its unit
+    metal: Array | None = None  # (segments, 2, 2): the ends of each mesh edge in this plane that is metal
+    mesh: tuple[Array, Array] | None = None  # the grid's lines along each axis
 
 
 @dataclass(frozen=True)
@@ -90,6 +103,7 @@ class Description:
     facts: Mapping[str, str] = field(default_factory=dict)  # "Grid": "162 × 141 × 152 cells of 3 mm"
     tables: Mapping[str, list[list[str]]] = field(default_factory=dict)  # by title; the header row first
     slices: tuple[Slice, ...] = ()
+    network: Network | None = None
 
 
 def is_scalar(output: Output) -> bool:

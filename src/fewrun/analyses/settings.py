@@ -36,7 +36,7 @@ METHODS = {
         fewest_runs=4,
         most_runs=2000,
         design=_OPTIMISED,
-        estimates="The estimates are those of the adaptive neural network of Hu et al. (2022), with a "
+        estimates="The estimates are those of the adaptive neural network of Hu et al., with a "
         "polynomial activation and a stopping rule set by leave-one-out errors. The intervals come from "
         "networks retrained on resampled held-out errors.",
     ),

@@ -33,7 +33,7 @@ def read_rows(path: Path) -> list[Row]:
 
 def _split(text: str, separator: str) -> list[Row]:
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
-    rows = (Row(reader.line_num, tuple(cell.strip() for cell in cells)) for cells in reader)
+    rows = (Row(reader.line_num, tuple(cell.strip().strip("\0") for cell in cells)) for cells in reader)
     return [row for row in rows if any(row.cells) and not re.match(r"#.|sep=", row.cells[0])]
 
 

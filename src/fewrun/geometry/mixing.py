@@ -2,23 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 
-from fewrun.geometry.cover import Boxes, Cover
+from fewrun.geometry.cover import Boxes
+from fewrun.geometry.outline import Shape
 from fewrun.model import Array
 
 _STEPS = 1 << 14  # shares are rounded to this many, so that equal mixtures are found equal
-
-
-class Shape(Protocol):
-    @property
-    def materials(self) -> tuple[str, ...]: ...
-
-    def bounds(self) -> tuple[Array, Array]: ...
-
-    def cover(self, boxes: Boxes) -> Cover: ...
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,8 @@
 """Solids of one material."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
+from functools import reduce
 from typing import Literal, Self
 
 import numpy as np
@@ -8,8 +10,9 @@ from pydantic import model_validator
 
 from fewrun.errors import InputError
 from fewrun.geometry.cover import Boxes, Cover, split_shares
+from fewrun.geometry.outline import Bend, Face, between, end_faces
 from fewrun.model import Array
-from fewrun.schema import Described, Point, Size
+from fewrun.schema import AxisName, Described, Point, Size
 from fewrun.units import formatted
 
 
@@ -55,6 +58,16 @@ class Box(Region, Solid):
         along, outward = (np.stack([v[a][index[a]] for a in range(3)], axis=1) for v in (shares, offsets))
         return Cover(solid, cut, share.ravel()[cut, None], outward, 1 / along - 1)
 
+    def faces(self) -> list[Face]:
+        return [face for axis in range(3) for face in end_faces(axis, *self.bounds())]
+
+    def bends(self) -> list[Bend]:
+        return []
+
+    def level(self, points: Sequence[Array], spanned: Sequence[int], slack: float) -> Array:
+        along = np.ix_(*points)
+        return reduce(np.maximum, (between(along[a], self.low[a], self.high[a], a in spanned, slack) for a in range(3)))
+
 
 class Curved(Solid):
     """A solid given by the distance to its surface, which is taken as flat within one box."""
@@ -67,6 +80,19 @@ class Curved(Solid):
     @abstractmethod
     def thickness(self) -> float:
         """The smallest way through, so that a solid thinner than a box does not fill it."""
+
+    @abstractmethod
+    def bounds(self) -> tuple[Array, Array]: ...
+
+    def faces(self) -> list[Face]:
+        return []
+
+    def bends(self) -> list[Bend]:
+        low, high = self.bounds()
+        return [Bend((0, 1, 2), tuple(low), tuple(high), self.thickness / 2)]
+
+    def level(self, points: Sequence[Array], spanned: Sequence[int], slack: float) -> Array:
+        return self.distance(*np.ix_(*points))
 
     def cover(self, boxes: Boxes) -> Cover:
         distance = self.distance(*np.ix_(*boxes.centres))
@@ -124,35 +150,60 @@ class Ellipsoid(Curved):
 
 
 class Cylinder(Curved):
+    """With `direction` in place of `end`, a disc without thickness."""
+
     kind: Literal["cylinder"] = "cylinder"
     start: Point
-    end: Point
+    end: Point | None = None
+    direction: AxisName | None = None
     radius: Size
 
     @model_validator(mode="after")
-    def _has_length(self) -> Self:
+    def _has_an_axis(self) -> Self:
+        if (self.end is None) == (self.direction is None):
+            raise InputError("needs either end or, for a flat disc, direction")
         if self.start == self.end:
-            raise InputError("start and end are the same point; move them apart")
+            raise InputError("start and end are the same point; move them apart, or give direction for a flat disc")
         return self
 
     @property
     def length(self) -> float:
-        return float(np.linalg.norm(np.subtract(self.end, self.start)))
+        return float(np.linalg.norm(np.subtract(self.end or self.start, self.start)))
 
     @property
-    def direction(self) -> Array:
+    def heading(self) -> Array:
+        if self.end is None:
+            return np.eye(3)["xyz".index(self.direction or "z")]
         return np.subtract(self.end, self.start) / self.length
+
+    @property
+    def axis(self) -> int | None:
+        """The axis of the grid that it is parallel to, if any."""
+        return int(abs(self.heading).argmax()) if abs(self.heading).max() > 1 - 1e-12 else None
 
     @property
     def thickness(self) -> float:
         return min(2 * self.radius, self.length)
 
     def bounds(self) -> tuple[Array, Array]:
-        reach = self.radius * np.sqrt((1 - self.direction**2).clip(0))
-        return np.minimum(self.start, self.end) - reach, np.maximum(self.start, self.end) + reach
+        reach, end = self.radius * np.sqrt((1 - self.heading**2).clip(0)), self.end or self.start
+        return np.minimum(self.start, end) - reach, np.maximum(self.start, end) + reach
+
+    def faces(self) -> list[Face]:
+        return [] if self.axis is None else end_faces(self.axis, *self.bounds())
+
+    def bends(self) -> list[Bend]:
+        low, high = self.bounds()
+        return [Bend(tuple(a for a in range(3) if a != self.axis), tuple(low), tuple(high), self.radius)]
 
     def distance(self, x: Array, y: Array, z: Array) -> Array:
-        offsets = [v - start for v, start in zip((x, y, z), self.start, strict=True)]
-        along = sum(offset * d for offset, d in zip(offsets, self.direction, strict=True))
+        return self._level((x, y, z), True, 0)
+
+    def level(self, points: Sequence[Array], spanned: Sequence[int], slack: float) -> Array:
+        return self._level(np.ix_(*points), self.axis is None or self.axis in spanned, slack)
+
+    def _level(self, coordinates: Sequence[Array], spanned: bool, slack: float) -> Array:
+        offsets = [v - start for v, start in zip(coordinates, self.start, strict=True)]
+        along = reduce(np.add, (offset * d for offset, d in zip(offsets, self.heading, strict=True)))
         radial = np.sqrt(np.maximum(sum(offset**2 for offset in offsets) - along**2, 0))
-        return np.maximum(radial - self.radius, np.abs(along - self.length / 2) - self.length / 2)
+        return np.maximum(radial - self.radius, between(along, 0, self.length, spanned, slack))

@@ -10,7 +10,7 @@ from fewrun.model import Array
 
 
 def mixed_permittivity(permittivities: Array, shares: Array, across: Array) -> Array:
-    """Layers act in parallel along them and in series across them (Kottke, Farjadpour and Johnson 2008).
+    """Layers act in parallel along them and in series across them.
 
     `permittivities` is (materials, frequencies), `shares` (n, materials) and `across` (n,), the squared
     cosine between the field and the layers' normal.

@@ -19,15 +19,26 @@ class Relaxation:
 
 
 @dataclass(frozen=True)
+class Resonance:
+    """The term 1 / (stiffness + damping·jω + inertia·(jω)²): Lorentz's, or without stiffness Drude's."""
+
+    stiffness: float
+    damping: float  # s
+    inertia: float  # s²
+
+
+@dataclass(frozen=True)
 class Medium:
     eps_inf: float = 1.0
     conductivity: float = 0.0  # S/m
     relaxations: tuple[Relaxation, ...] = ()
+    resonances: tuple[Resonance, ...] = ()
 
     def permittivity(self, frequency: Array | float) -> Array:
         """Complex and relative, with the conductivity's share, at frequencies in Hz."""
         s = 2j * np.pi * np.asarray(frequency, float)
-        terms = (r.strength / (1 + (s * r.time) ** (1 - r.broadening)) for r in self.relaxations)
+        terms = [r.strength / (1 + (s * r.time) ** (1 - r.broadening)) for r in self.relaxations]
+        terms += [1 / (r.stiffness + s * (r.damping + s * r.inertia)) for r in self.resonances]
         return np.asarray(self.eps_inf + self.conductivity / (s * VACUUM_PERMITTIVITY) + sum(terms))
 
     def scaled(self, eps_scale: float, sigma_scale: float, frequency: float) -> "Medium":

@@ -60,8 +60,8 @@ def match_poles(frequencies: Array, permittivities: Array) -> Poles:
     count, unit = len(frequencies) - 1, np.exp(np.log(frequencies).mean())
     omega = frequencies / unit
     if count:  # a trace of every pole keeps a medium with fewer real ones from being singular
-        trace = (1 / (1 + 1j * np.outer(omega, np.geomspace(omega[0], omega[-1], count)))).sum(axis=1)
-        permittivities = permittivities + 1e-6 * np.abs(permittivities[:, :1]) * trace
+        trace = 1 / (1 + 1j * omega / np.sqrt(omega[1:] * omega[:-1])[:, None])
+        permittivities = permittivities + (1e-6 * permittivities.real[:, 1:]) @ trace
     real, loss = permittivities.real, -omega * permittivities.imag
     rates = _gauss_nodes(omega**2, real, loss) if count else np.empty((len(real), 0))
     shapes = rates[:, None] ** 2 / (rates[:, None] ** 2 + omega[:, None] ** 2)  # each pole's ε′ per strength

@@ -1,5 +1,6 @@
 """A material as a user describes it."""
 
+import math
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Annotated, Self
@@ -13,10 +14,18 @@ from fewrun.materials.fitting import MAX_POLES, TOLERANCE, Band, fit, fit_error
 from fewrun.schema import Conductivity, Described, Duration, Number, OneOrMore
 from fewrun.units import formatted
 
-AIR = "air"
+AIR, METAL = "air", "metal"
 
 Permittivity = Annotated[Number, Field(ge=1)]
 Scale = Annotated[Number, Field(gt=0)]
+
+
+@dataclass(frozen=True)
+class Conductor:
+    """Metal: a field enters no more than its skin."""
+
+    conductivity: float = math.inf  # S/m
+    thickness: float | None = None  # m, of a sheet; otherwise that of the object
 
 
 @dataclass(frozen=True)
@@ -24,10 +33,11 @@ class Substance:
     """A material made ready for one band."""
 
     name: str
-    medium: Medium  # with Debye poles only
+    medium: Medium  # with plain poles only; vacuum for a conductor
     density: float | None  # kg/m³
     origin: str
     fit_error: float
+    conductor: Conductor | None = None
 
 
 class Material(Described):

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from fewrun.errors import InputError, at
-from fewrun.formats.files import read_text
+from fewrun.errors import InputError
+from fewrun.formats.files import opening
 
 MAX_BYTES = 5_000_000
 MAX_DEPTH = 20
@@ -17,12 +17,14 @@ Keys = tuple[Key, ...]
 
 
 def read_document(path: Path) -> dict[str, Any]:
-    text = read_text(path, MAX_BYTES)
-    with at(path):
+    with opening(path, MAX_BYTES):
         try:
+            text = path.read_text("utf-8-sig")
             document = tomllib.loads(text)
             for _ in leaves(document):
                 pass
+        except UnicodeDecodeError:
+            raise InputError("is not in UTF-8, as TOML has to be; save it with that encoding") from None
         except ValueError as error:
             line = re.search(r"at line (\d+)", str(error))
             shown = f": {text.split(chr(10))[int(line[1]) - 1].strip()[:80]}" if line else ""

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewrun.geometry.mixing import Mixtures, Shape, distinct_rows, fill
+from fewrun.geometry.mixing import Mixtures, distinct_rows, fill
+from fewrun.geometry.outline import Shape
 from fewrun.model import Array
 from fewrun.solvers.fdtd.layout import Layout
 from fewrun.solvers.fdtd.vectors import LANES

@@ -115,7 +115,7 @@ def _splice(count: int) -> Any:
     @intrinsic
     def spliced(typing: Any, front: Any, back: Any) -> Any:
         def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-            return _shuffle(builder, *values, [lane + LANES * (lane >= count) for lane in range(LANES)])
+            return _shuffle(builder, values[0], values[1], [lane + LANES * (lane >= count) for lane in range(LANES)])
 
         return vector(vector, vector), emit
 
