@@ -1,7 +1,8 @@
 """An evaluation as data only: JSON for its structure and a NumPy archive for its numbers."""
 
-import io
 import json
+import zlib
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,25 @@ import numpy as np
 from fewrun.model import Array, Axis, Evaluation, Output
 
 
-def encode(evaluation: Evaluation) -> tuple[str, bytes]:
+class Tally:
+    """Takes the place of a file, to find an archive's size and checksum without holding it."""
+
+    def __init__(self, record: str) -> None:
+        self.size, self.checksum = 0, zlib.crc32(record.encode())
+
+    def write(self, content: bytes) -> None:
+        self.size += len(content)
+        self.checksum = zlib.crc32(content, self.checksum)
+
+
+def write_archive(arrays: Sequence[Array], file: Any) -> None:
+    """One .npy after another. NumPy passes each to `file.write` in pieces."""
+    for array in arrays:
+        np.lib.format.write_array(file, array, allow_pickle=False)
+
+
+def encode(evaluation: Evaluation) -> tuple[str, list[Array]]:
+    """The structure, and the arrays that it refers to."""
     arrays: list[Array] = []
 
     def keep(value: Any) -> float | int | list[int]:
@@ -26,21 +45,19 @@ def encode(evaluation: Evaluation) -> tuple[str, bytes]:
         "outputs": {
             name: [keep(output.value), output.unit, axis_of(output.axis)] for name, output in evaluation.outputs.items()
         },
+        "axes": {name: list(map(axis_of, output.axes)) for name, output in evaluation.outputs.items() if output.axes},
         "details": dict(evaluation.details),
         "attachments": {name: keep(array) for name, array in evaluation.attachments.items()},
         "warnings": evaluation.warnings,
     }
-    archive = io.BytesIO()
-    for array in arrays:
-        np.save(archive, array, allow_pickle=False)
-    return json.dumps(record, default=lambda number: number.tolist()), archive.getvalue()
+    return json.dumps(record, default=lambda number: number.tolist()), arrays
 
 
-def decode(text: str, numbers: bytes) -> Evaluation:
-    record, archive = json.loads(text), io.BytesIO(numbers)
-    arrays = []
-    while archive.tell() < len(numbers):
-        arrays.append(np.load(archive, allow_pickle=False))
+def decode(text: str, archive: Any, size: int) -> Evaluation:
+    """`archive` is read like a file of `size` bytes."""
+    record, arrays = json.loads(text), []
+    while archive.tell() < size:
+        arrays.append(np.lib.format.read_array(archive, allow_pickle=False))
 
     def fetch(entry: Any) -> Any:
         if not isinstance(entry, list):
@@ -48,8 +65,12 @@ def decode(text: str, numbers: bytes) -> Evaluation:
         array = arrays[entry[0]]
         return array if array.ndim else array.item()
 
+    def axis_from(entry: list[Any]) -> Axis:
+        return Axis(entry[0], fetch(entry[1]), entry[2])
+
+    axes = record.get("axes", {})  # format 1 has none
     outputs = {
-        name: Output(fetch(value), unit, axis and Axis(axis[0], fetch(axis[1]), axis[2]))
+        name: Output(fetch(value), unit, axis and axis_from(axis), tuple(map(axis_from, axes.get(name, ()))))
         for name, (value, unit, axis) in record["outputs"].items()
     }
     attachments = {name: fetch(entry) for name, entry in record["attachments"].items()}

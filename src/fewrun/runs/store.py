@@ -4,17 +4,17 @@ import hashlib
 import json
 import sqlite3
 import threading
-import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
-from fewrun.errors import FewrunError, InputError
+from fewrun.errors import FewrunError, InputError, RunError
 from fewrun.model import Evaluation
-from fewrun.runs.encoding import decode, encode
+from fewrun.runs.encoding import Tally, decode, encode, write_archive
 
-FORMAT = 1
+FORMAT = 2
+_PIECE = 1 << 22  # bytes read at a time
 APPLICATION_ID = int.from_bytes(b"fewr")
 _WAY_OUT = "move it away to start afresh, or choose another output folder"
 _SCHEMA = """
@@ -24,8 +24,8 @@ CREATE TABLE IF NOT EXISTS runs (
     inputs TEXT NOT NULL,
     error TEXT,            -- why the run failed; the columns below are then empty
     record TEXT,
-    arrays BLOB,
-    checksum INTEGER
+    checksum INTEGER,
+    arrays BLOB            -- last, so that SQLite can reserve its room without building it in memory
 )"""
 
 
@@ -62,21 +62,41 @@ class RunStore:
 
     def get(self, fingerprint: str, inputs: Mapping[str, float]) -> Evaluation | None:
         """The stored run, unless there is none or it failed."""
-        query = "SELECT record, arrays, checksum FROM runs WHERE key = ? AND error IS NULL"
-        with self._guarded():
+        query = "SELECT rowid, record, checksum, typeof(arrays) FROM runs WHERE key = ? AND error IS NULL"
+        with self._transaction("BEGIN"):
             row = self._connection.execute(query, _identity(fingerprint, inputs)[:1]).fetchone()
-        if row is None:
-            return None
-        record, arrays, checksum = row
-        if not (isinstance(record, str) and isinstance(arrays, bytes) and _checksum(record, arrays) == checksum):
-            raise InputError(f"{self.path}: the run store is damaged (a run fails its checksum); {_WAY_OUT}")
-        return decode(record, arrays)
+            if row is None:
+                return None
+            number, record, checksum, kind = row
+            if isinstance(record, str) and kind == "blob":
+                with self._connection.blobopen("runs", "arrays", number, readonly=True) as archive:
+                    tally = Tally(record)
+                    while piece := archive.read(_PIECE):
+                        tally.write(piece)
+                    if tally.checksum == checksum:
+                        archive.seek(0)
+                        return decode(record, archive, tally.size)
+        raise InputError(f"{self.path}: the run store is damaged (a run fails its checksum); {_WAY_OUT}")
 
     def put(self, fingerprint: str, inputs: Mapping[str, float], evaluation: Evaluation) -> None:
         record, arrays = encode(evaluation)
-        row = (*_identity(fingerprint, inputs), record, arrays, _checksum(record, arrays))
-        with self._guarded():
-            self._connection.execute("INSERT OR REPLACE INTO runs VALUES (?, ?, ?, NULL, ?, ?, ?)", row)
+        identity, tally = _identity(fingerprint, inputs), Tally(record)
+        write_archive(arrays, tally)
+        limit = self._connection.getlimit(sqlite3.SQLITE_LIMIT_LENGTH)  # of a whole row
+        if (size := tally.size + len(record) + sum(map(len, identity)) + 100) > limit:
+            name = max(evaluation.outputs, key=lambda name: getattr(evaluation.outputs[name].value, "nbytes", 0))
+            raise RunError(
+                f"a run's outputs take {size / 1e6:.0f} MB, and the run store holds at most {limit / 1e6:.0f} MB for "
+                f"each; the largest is '{name}': ask for a smaller region, or for fewer frequencies or times"
+            )
+        statement = (
+            "INSERT OR REPLACE INTO runs (key, fingerprint, inputs, record, checksum, arrays) "
+            "VALUES (?, ?, ?, ?, ?, zeroblob(?))"
+        )
+        with self._transaction("BEGIN IMMEDIATE"):
+            number = self._connection.execute(statement, (*identity, record, tally.checksum, tally.size)).lastrowid
+            with self._connection.blobopen("runs", "arrays", number or 0) as archive:
+                write_archive(arrays, archive)
 
     def put_failure(self, fingerprint: str, inputs: Mapping[str, float], error: str) -> None:
         """Record why a run failed. A success that another process stored meanwhile stays."""
@@ -109,6 +129,12 @@ class RunStore:
             raise sqlite3.DatabaseError("it fails SQLite's integrity check")
 
     @contextmanager
+    def _transaction(self, begin: str) -> Iterator[None]:
+        with self._guarded(), self._connection:
+            self._connection.execute(begin)
+            yield
+
+    @contextmanager
     def _guarded(self) -> Iterator[None]:
         try:
             with self._lock:
@@ -126,7 +152,3 @@ def _identity(fingerprint: str, inputs: Mapping[str, float]) -> tuple[str, str, 
     """The first three columns. Adding 0.0 makes 1 and 1.0, and 0.0 and -0.0, the same input."""
     text = json.dumps({name: float(value) + 0.0 for name, value in inputs.items()}, sort_keys=True)
     return hashlib.sha256(f"{fingerprint}\n{text}".encode()).hexdigest(), fingerprint, text
-
-
-def _checksum(record: str, arrays: bytes) -> int:
-    return zlib.crc32(arrays, zlib.crc32(record.encode()))

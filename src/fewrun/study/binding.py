@@ -10,7 +10,7 @@ from typing import Any, Protocol
 from fewrun import units
 from fewrun.errors import InputError, at, suggest
 from fewrun.inputs import Input, InputSpace
-from fewrun.model import Array, Description, Model
+from fewrun.model import Array, Description, Evaluation, Model
 from fewrun.schema import Reading
 from fewrun.study import input_tables
 from fewrun.study.template import Template
@@ -20,7 +20,11 @@ MODEL_KINDS = {"fdtd": "fewrun.applications.full_wave:FullWaveModel"}
 
 
 class StudyModel(Model, Protocol):
-    """What a model kind offers a study. Its class also has `description_type` and `implied_values`."""
+    """What a model kind offers a study. Its class also has `description_type` and `implied_values`.
+
+    It is built as `kind(description_at, nominal, recipe, ranges)`: the description as a function of the inputs,
+    their nominal values, a text that changes whenever that function does, and each input's lowest and highest value.
+    """
 
     def check(self, inputs: Mapping[str, float]) -> object:
         """Raise InputError where no run is possible at `inputs`."""
@@ -28,6 +32,12 @@ class StudyModel(Model, Protocol):
     def describe(self, attachments: Mapping[str, Array]) -> Description: ...
 
     def seconds_per_run(self, threads: int) -> float: ...
+
+    def coarser(self) -> "StudyModel | None":
+        """The same model on a coarser grid, where it has a grid."""
+
+    def grid_error(self, fine: Evaluation, coarse: Evaluation) -> Mapping[str, float | Array]:
+        """The absolute error of `fine` by output, in the output's shape, given the coarser model's run."""
 
 
 def bind(table: Mapping[str, Any], input_table: Mapping[str, Any], folder: Path) -> tuple[StudyModel, InputSpace]:
@@ -57,7 +67,7 @@ def bind(table: Mapping[str, Any], input_table: Mapping[str, Any], folder: Path)
 
     space = InputSpace(map(with_length_unit, [*named, *paths]))
     recipe = json.dumps(vars(replace(template)), default=str)
-    model: StudyModel = kind(lambda values: describe(template, values), means, recipe)
+    model: StudyModel = kind(lambda values: describe(template, values), means, recipe, space.extremes())
     _refuse_impossible_values(model, space)
     return model, space
 

@@ -9,7 +9,7 @@ from fewrun import expressions, units
 from fewrun.errors import InputError, at, suggest
 from fewrun.study.document import Keys, children, dotted, leaves, replaced
 
-_TEXT_KEYS = ("file", "labels")  # a $ in a file's name is part of the name
+_TEXT_KEYS = ("file", "labels", "table")  # a $ in a file's name is part of the name
 
 
 @dataclass(frozen=True)
