@@ -18,13 +18,18 @@ class Row:
     cells: tuple[str, ...]  # stripped
 
 
-def read_rows(path: Path) -> list[Row]:
-    """Every row that holds something, without comments and without columns that are empty throughout."""
+def read_rows(path: Path, header: re.Pattern[str] | None = None) -> list[Row]:
+    """Every row that holds something, without comments and without columns that are empty throughout.
+
+    A comment whose text starts with a match of `header` counts as a row.
+    """
     text = read_text(path, MAX_BYTES)
+    if header:
+        text = re.sub(r"(?m)^[ \t]*[#!%][ \t]*(.*)", lambda line: line[1 if header.match(line[1]) else 0], text)
     try:
-        # Titles and decimal commas mislead csv.Sniffer. The separator is the one that splits the most
-        # rows; a comma or a blank loses a tie, since those also stand inside values.
-        rows = max((_split(text, separator) for separator in "\t;|, "), key=_rows_with_several_cells)
+        # Titles and decimal commas mislead csv.Sniffer. The separator is the one that frees the most
+        # numbers; a comma or a blank loses a tie, since those also stand inside values.
+        rows = max((_split(text, separator) for separator in "\t;|, "), key=_numbers_set_apart)
     except csv.Error as error:
         raise InputError(f"{path}: is not a table ({error}); save it as CSV") from None
     used = sorted({column for row in rows for column, cell in enumerate(row.cells) if cell})
@@ -37,9 +42,9 @@ def _split(text: str, separator: str) -> list[Row]:
     return [row for row in rows if any(row.cells) and not re.match(r"#.|sep=", row.cells[0])]
 
 
-def _rows_with_several_cells(rows: list[Row]) -> int:
-    """Only rows with a number count: the words of a title say nothing about the separator."""
-    return sum(sum(map(bool, r.cells)) > 1 and any(as_number(c) is not None for c in r.cells) for r in rows)
+def _numbers_set_apart(rows: list[Row]) -> int:
+    """Only numbers count: the words of a title say nothing about the separator."""
+    return sum(as_number(cell) is not None for row in rows if sum(map(bool, row.cells)) > 1 for cell in row.cells)
 
 
 def as_number(cell: str) -> float | None:

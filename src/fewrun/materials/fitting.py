@@ -6,11 +6,14 @@ P + 1 frequencies are the nodes of a Gauss rule for μ, so their strengths are p
 by construction, needs no optimiser, and moves smoothly with the medium.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 
 import numpy as np
 
-from fewrun.materials.dispersion import Medium, Relaxation
+from fewrun.errors import InputError
+from fewrun.materials.dispersion import ConstantLoss, Medium, Relaxation, Spectrum
 from fewrun.model import Array
 from fewrun.units import VACUUM_PERMITTIVITY
 
@@ -85,23 +88,88 @@ def _gauss_nodes(squares: Array, real: Array, loss: Array) -> Array:
     return np.linalg.eigvalsh(whiten @ moments[:, hankel + 1] @ whiten.transpose(0, 2, 1))
 
 
-def fit(medium: Medium, band: Band) -> Medium:
-    """`medium` with plain Debye poles: the fewest that hold it within TOLERANCE over `band`."""
-    if band.low < band.high and not any(r.broadening for r in medium.relaxations):
-        return medium
-    for count in range(MAX_POLES + 1):
-        nodes = band.nodes(count)
-        found = match_poles(nodes, medium.permittivity(nodes)[None])
-        poles = (Relaxation(*map(float, p)) for p in zip(found.strengths[0], found.times[0], strict=True))
-        fitted = Medium(float(found.eps_inf[0]), float(found.conductivity[0]), tuple(poles))
-        if fit_error(medium, fitted, band) <= TOLERANCE:
+def matched(spectrum: Spectrum, band: Band, count: int) -> Medium:
+    """The medium with `count` Debye poles that equals `spectrum` at the band's nodes, as far as ε∞ ≥ 1 allows."""
+    nodes = band.nodes(count)
+    values = spectrum(nodes)
+    # Without most of its constant part, a faint loss is not drowned by the traces that match_poles adds.
+    constant = max(values.real.min() - 100 * abs(values.imag).min() - 1e-6, 0)
+    found = match_poles(nodes, values[None] - constant)
+    poles = tuple(Relaxation(*map(float, p)) for p in zip(found.strengths[0], found.times[0], strict=True))
+    eps_inf = (values - Medium(0, 0, poles).permittivity(nodes)).real.mean()
+    return Medium(max(float(eps_inf), 1.0), float(found.conductivity[0]), poles)
+
+
+def fewest_poles(with_poles: Callable[[int], Medium], spectrum: Spectrum, band: Band, least: int = 0) -> Medium:
+    """The first of `with_poles(least)`, `with_poles(least + 1)`, … that holds `spectrum` within TOLERANCE."""
+    best = np.inf
+    for count in range(least, MAX_POLES + 1):
+        fitted = with_poles(count)
+        if (error := fit_error(spectrum, fitted, band)) <= TOLERANCE:
+            return fitted
+        best = min(best, error)
+        if fitted.eps_inf == 1 and count >= least + 3 and error > best:
             break
-    return fitted
+    if fitted.eps_inf == 1:
+        raise InputError(
+            f"its eps is too near 1 for so much loss over this band: a passive medium misses it by {best:.0%}; "
+            "narrow the band, or give the loss as sigma"
+        )
+    raise InputError(f"{MAX_POLES} poles fit it only within {best:.0%} over this band; narrow the band")
 
 
-def fit_error(medium: Medium, fitted: Medium, band: Band) -> float:
+def fit_error(spectrum: Spectrum, fitted: Medium, band: Band) -> float:
     """The largest relative error of ε′ or of ε″ in `band`."""
     frequencies = np.geomspace(band.low, band.high, 65)
-    exact = medium.permittivity(frequencies)
+    exact = spectrum(frequencies)
     error = fitted.permittivity(frequencies) - exact
-    return float(np.maximum(abs(error.real) / exact.real, abs(error.imag) / (1e-9 - exact.imag)).max())
+    return float(np.maximum(abs(error.real) / abs(exact.real).clip(1), abs(error.imag) / (1e-9 - exact.imag)).max())
+
+
+@lru_cache(maxsize=512)
+def fit(medium: Medium, band: Band, least: int = 0) -> Medium:
+    """`medium`, which has no resonances, with plain Debye poles: `least`, or more if TOLERANCE needs them."""
+    if band.low < band.high and not any(r.broadening for r in medium.relaxations):
+        return medium
+    return fewest_poles(partial(matched, medium.permittivity, band), medium.permittivity, band, least)
+
+
+@lru_cache(maxsize=64)
+def cole_cole_poles(band: Band) -> int:
+    """Enough poles for Cole-Cole terms of any time and breadth, so that varying those never changes the number."""
+    times = np.geomspace(0.03 / band.high, 30 / band.low, 13) / (2 * np.pi)
+    terms = [Relaxation(100, time, breadth) for time in times.tolist() for breadth in (0.03, 0.1, 0.3, 0.6)]
+    pairs = [(term,) for term in terms] + [(term, Relaxation(1000, times[-1], 0.2)) for term in terms]
+    return _enough_for([partial(_plain_error, Medium(4, 0, pair), band) for pair in pairs])
+
+
+def _plain_error(medium: Medium, band: Band, count: int) -> float:
+    return fit_error(medium.permittivity, matched(medium.permittivity, band, count), band)
+
+
+def _enough_for(errors: Sequence[Callable[[int], float]]) -> int:
+    """The fewest poles that leave each of the errors, given as functions of that number, a little room."""
+    return next((n for n in range(MAX_POLES) if all(error(n) <= 0.95 * TOLERANCE for error in errors)), MAX_POLES)
+
+
+def fit_constant_loss(model: ConstantLoss, band: Band, exact_at: float) -> Medium:
+    """Debye poles for a constant loss tangent. Their number depends on the band and on `exact_at`."""
+    least = _constant_loss_poles(band, exact_at)
+    return fewest_poles(partial(_pinned, model, band, exact_at), model.permittivity, band, least)
+
+
+@lru_cache(maxsize=64)
+def _constant_loss_poles(band: Band, exact_at: float) -> int:
+    def error(model: ConstantLoss, count: int) -> float:
+        return fit_error(model.permittivity, _pinned(model, band, exact_at, count), band)
+
+    return _enough_for([partial(error, ConstantLoss(1e4, tangent, exact_at)) for tangent in (1e-4, 0.03, 0.1)])
+
+
+def _pinned(model: ConstantLoss, band: Band, frequency: float, count: int) -> Medium:
+    """The match with `count` poles, with its loss scaled and its ε∞ moved to be exact at `frequency`."""
+    lossy = replace(matched(model.permittivity, band, count), eps_inf=0.0)
+    wanted, found = complex(model.permittivity(frequency)), complex(lossy.permittivity(frequency))
+    scale = wanted.imag / found.imag
+    poles = tuple(replace(pole, strength=scale * pole.strength) for pole in lossy.relaxations)
+    return Medium(max(wanted.real - scale * found.real, 1.0), scale * lossy.conductivity, poles)

@@ -1,23 +1,30 @@
 """A material as a user describes it."""
 
 import math
-from dataclasses import dataclass
-from functools import lru_cache
-from typing import Annotated, Self
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated, Self, cast
 
 from pydantic import Field, model_validator
 
-from fewrun.errors import InputError, suggest
-from fewrun.materials import tissues
-from fewrun.materials.dispersion import Medium, Relaxation
-from fewrun.materials.fitting import MAX_POLES, TOLERANCE, Band, fit, fit_error
-from fewrun.schema import Conductivity, Described, Duration, Number, OneOrMore
+from fewrun.errors import InputError, at, suggest
+from fewrun.materials import measured, tissues
+from fewrun.materials.dispersion import ConstantLoss, Medium, Relaxation, Resonance, Spectrum, Unfitted
+from fewrun.materials.fitting import MAX_POLES, Band, cole_cole_poles, fit, fit_constant_loss, fit_error
+from fewrun.model import Array
+from fewrun.schema import Conductivity, Described, Duration, File, Frequency, Number, OneOrMore, Size, _measured_in
 from fewrun.units import formatted
 
 AIR, METAL = "air", "metal"
+METALLIC = 1e4  # S/m: from here on, a sigma alone makes a conductor
+FILM = 1e-9  # m: the thickness of a sheet that has only a resistance, far below any skin depth
 
 Permittivity = Annotated[Number, Field(ge=1)]
 Scale = Annotated[Number, Field(gt=0)]
+Strength = Annotated[Number, Field(ge=0)]
+Resistance = Annotated[float, _measured_in("ohm", "ohm"), Field(gt=0)]
+
+_DIELECTRIC_KEYS = ("eps", "eps_inf", "delta_eps", "tau", "alpha", "drude", "lorentz", "loss_tangent", "at")
 
 
 @dataclass(frozen=True)
@@ -40,61 +47,164 @@ class Substance:
     conductor: Conductor | None = None
 
 
+class Drude(Described):
+    """The term −plasma_frequency² / (f² − j·f·damping)."""
+
+    plasma_frequency: Frequency
+    damping: Frequency
+
+    @property
+    def resonance(self) -> Resonance:
+        return Resonance.of(self.plasma_frequency**2, 0.0, self.damping)
+
+
+class Lorentz(Described):
+    """The term delta_eps·frequency² / (frequency² − f² + j·f·damping)."""
+
+    delta_eps: Scale
+    frequency: Frequency
+    damping: Frequency
+
+    @property
+    def resonance(self) -> Resonance:
+        return Resonance.of(self.delta_eps * self.frequency**2, self.frequency, self.damping)
+
+
 class Material(Described):
-    """A permittivity with any Debye poles and a conductivity, or else a library tissue."""
+    """A permittivity model, a measured table, a conductor, or else a library tissue."""
 
     eps: Permittivity | None = None
     eps_inf: Permittivity | None = None
-    delta_eps: Annotated[OneOrMore[Annotated[Number, Field(ge=0)]], Field(max_length=MAX_POLES)] = ()
+    delta_eps: Annotated[OneOrMore[Strength], Field(max_length=MAX_POLES)] = ()
     tau: OneOrMore[Duration] = ()
+    alpha: OneOrMore[Annotated[Number, Field(ge=0, lt=1)]] = ()
+    drude: Annotated[OneOrMore[Drude], Field(max_length=MAX_POLES)] = ()
+    lorentz: Annotated[OneOrMore[Lorentz], Field(max_length=MAX_POLES)] = ()
+    loss_tangent: Annotated[Number, Field(ge=0, le=10)] | None = None
+    at: Frequency | None = None  # where eps and loss_tangent were measured; by default the band's centre
     sigma: Conductivity | None = None
+    table: File | None = None
+    thickness: Size | None = None
+    sheet_resistance: Resistance | None = None  # per square
     density: Scale | None = None  # kg/m³
     tissue: str | None = None  # by default, the tissue of the material's own name
     eps_scale: Scale = 1.0
     sigma_scale: Scale = 1.0
 
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def _one_kind(self) -> Self:
+        for key in ("tissue", "table"):
+            others = self._given("table", *_DIELECTRIC_KEYS, "sigma", "thickness", "sheet_resistance")
+            if self._given(key) and (others := [other for other in others if other != key]):
+                raise InputError(f"has both a {key} and its own {others[0]}; keep one")
+        if (sheet := self._given("thickness", "sheet_resistance")) and (others := self._given(*_DIELECTRIC_KEYS)):
+            raise InputError(f"has {sheet[0]}, which makes it a conducting sheet, and {others[0]}; keep one")
+        if self.sheet_resistance and self.sigma is not None:
+            raise InputError("has both sheet_resistance and sigma; keep one")
+        if self.thickness and not (self.sigma or self.sheet_resistance):
+            raise InputError('has a thickness but does not conduct; add a sigma, such as "5.8e7 S/m"')
+        return self
+
+    @model_validator(mode="after")
+    def _whole_model(self) -> Self:
         if self.eps is not None and (self.eps_inf is not None or self.delta_eps):
             raise InputError("has both eps and a Debye model; give eps, or eps_inf with delta_eps and tau")
-        if len(self.delta_eps) != len(self.tau):
-            raise InputError(f"has {len(self.delta_eps)} delta_eps and {len(self.tau)} tau; give one of each per pole")
-        if self.from_library and (self.delta_eps or self.sigma is not None):
-            raise InputError("has no eps or eps_inf; add one, or change a library tissue by eps_scale and sigma_scale")
-        if self.tissue and not self.from_library:
-            raise InputError("has both a tissue and its own permittivity; keep one")
+        if self.eps is not None and (resonant := self._given("drude", "lorentz")):
+            raise InputError(f"has both eps and {resonant[0]}; write eps_inf in place of eps")
+        for key in ("tau", *self._given("alpha")):
+            if (count := len(getattr(self, key))) != len(self.delta_eps):
+                raise InputError(f"has {len(self.delta_eps)} delta_eps and {count} {key}; give one of each per pole")
+        if self.loss_tangent is not None and self.eps is None:
+            raise InputError("has a loss_tangent but no eps; give eps, and no other model, with it")
+        if self.at and self.loss_tangent is None:
+            raise InputError("has 'at', which says where a loss_tangent was measured; add one, or remove it")
+        if not (self._given("eps", "eps_inf", "drude", "lorentz") or self.conductor) and self._given("tau", "sigma"):
+            raise InputError(
+                "has no eps or eps_inf; add one, or change a library tissue by eps_scale and sigma_scale. "
+                f"A sigma alone is a metal, from {METALLIC:g} S/m"
+            )
         return self
+
+    def _given(self, *keys: str) -> list[str]:
+        return [key for key in keys if getattr(self, key) not in (None, ())]
 
     @property
     def from_library(self) -> bool:
-        return self.eps is None and self.eps_inf is None
+        return not self._given(*_DIELECTRIC_KEYS, "sigma", "table", "sheet_resistance")
 
-    def prepared(self, name: str, band: Band) -> Substance:
-        density = self.density
-        if self.from_library:
-            key = tissues.plain_name(self.tissue or name)
-            if key not in tissues.library():
-                way_out = suggest(key, tissues.library())
-                raise InputError(f"has no eps, and '{self.tissue or name}' is not a library tissue; {way_out}")
-            if band.high > tissues.VALID_UP_TO:
-                raise InputError(f"the library ends at 100 GHz, below {formatted(band.high, 'Hz')}; give its eps")
-            tissue = tissues.library()[key]
-            exact, density, origin = (
-                tissue.medium,
-                self.density or tissue.density,
-                f"Gabriel's {tissue.like or key}",
-            )
+    @property
+    def conductor(self) -> Conductor | None:
+        if self.sheet_resistance:
+            thickness = self.thickness or FILM
+            return Conductor(self.sigma_scale / (self.sheet_resistance * thickness), thickness)
+        if self.sigma and (self.thickness or (self.sigma >= METALLIC and not self._given(*_DIELECTRIC_KEYS))):
+            return Conductor(self.sigma_scale * self.sigma, self.thickness)
+        return None
+
+    def prepared(self, name: str, band: Band, exact: bool = False) -> Substance:
+        """Ready for `band`: with plain passive poles, or if `exact` with the model itself."""
+        if conductor := self.conductor:
+            return Substance(name, Medium(), self.density, "as given", 0.0, conductor)
+        origin, density = "as given", self.density
+        if self.table:
+            origin = self.table.name
+            medium, error = self._from_table(band, exact)
+        elif self.loss_tangent:
+            medium, error = self._from_tangent(band, exact)
+        elif self.from_library:
+            key, tissue = _tissue(self.tissue or name, band)
+            origin, density = f"Gabriel's {tissue.like or key}", density or tissue.density
+            medium, error = self._from_poles(tissue.medium, band, exact)
         else:
-            poles = tuple(map(Relaxation, self.delta_eps, self.tau))
-            exact = Medium(self.eps or self.eps_inf or 1.0, self.sigma or 0.0, poles)
-            origin = "as given"
-        medium, error = _fitted(exact, band)
-        return Substance(name, medium.scaled(self.eps_scale, self.sigma_scale, band.centre), density, origin, error)
+            poles = tuple(map(Relaxation, self.delta_eps, self.tau, self.alpha or [0.0] * len(self.tau)))
+            resonances = tuple(term.resonance for terms in (self.drude, self.lorentz) for term in terms)
+            model = Medium(self.eps or self.eps_inf or 1.0, self.sigma or 0.0, poles, resonances)
+            medium, error = self._from_poles(model, band, exact)
+        return Substance(name, medium, density, origin, error)
+
+    def _scaled(self, medium: Medium, band: Band) -> Medium:
+        return medium.scaled(self.eps_scale, self.sigma_scale, band.centre)
+
+    def _unfitted(self, spectrum: Spectrum, band: Band) -> tuple[Medium, float]:
+        return self._scaled(Unfitted(spectrum=spectrum), band), 0.0
+
+    def _from_poles(self, model: Medium, band: Band, exact: bool) -> tuple[Medium, float]:
+        if exact:
+            return self._unfitted(model.permittivity, band)
+        least = cole_cole_poles(band) if any(self.alpha) else 0  # a tissue's terms cannot vary
+        medium = replace(fit(replace(model, resonances=()), band, least), resonances=model.resonances)
+        return self._scaled(medium, band), fit_error(model.permittivity, medium, band)
+
+    def _from_table(self, band: Band, exact: bool) -> tuple[Medium, float]:
+        with at("table"):
+            table = measured.load(cast(Path, self.table))
+            with at(self.table):
+                table.check_covers(band)
+                if exact:
+                    return self._unfitted(table.permittivity, band)
+                medium, error = measured.fit_table(table, band)
+        return self._scaled(medium, band), error
+
+    def _from_tangent(self, band: Band, exact: bool) -> tuple[Medium, float]:
+        """The scales act before the fit, so that the tangent stays constant."""
+        given = ConstantLoss(self.eps or 1.0, self.loss_tangent or 0.0, self.at or band.centre)
+        model = given.scaled(self.eps_scale, self.sigma_scale, band.centre)
+        static = Medium(0.0, self.sigma_scale * (self.sigma or 0.0))
+
+        def spectrum(frequencies: Array) -> Array:
+            return model.permittivity(frequencies) + static.permittivity(frequencies)
+
+        if exact:
+            return Unfitted(spectrum=spectrum), 0.0
+        medium = fit_constant_loss(model, band, min(max(given.frequency, band.low), band.high))
+        medium = replace(medium, conductivity=medium.conductivity + static.conductivity)
+        return medium, fit_error(spectrum, medium, band)
 
 
-@lru_cache(maxsize=512)
-def _fitted(exact: Medium, band: Band) -> tuple[Medium, float]:
-    medium = fit(exact, band)
-    if (error := fit_error(exact, medium, band)) > TOLERANCE:
-        raise InputError(f"{MAX_POLES} poles fit it only within {error:.0%} over this band; narrow the band")
-    return medium, error
+def _tissue(name: str, band: Band) -> tuple[str, tissues.Tissue]:
+    key = tissues.plain_name(name)
+    if key not in tissues.library():
+        raise InputError(f"has no eps, and '{name}' is not a library tissue; {suggest(key, tissues.library())}")
+    if band.high > tissues.VALID_UP_TO:
+        raise InputError(f"the library ends at 100 GHz, below {formatted(band.high, 'Hz')}; give its eps")
+    return key, tissues.library()[key]

@@ -1,0 +1,175 @@
+"""Tables of permittivity against frequency, as people and instruments write them."""
+
+import re
+import unicodedata
+from itertools import zip_longest
+from pathlib import Path
+
+import numpy as np
+
+from fewrun.errors import InputError, at
+from fewrun.formats.tables import Row, as_number, read_rows
+from fewrun.model import Array
+from fewrun.units import VACUUM_PERMITTIVITY
+
+HIGHEST_FREQUENCY = 1e16  # Hz, in the ultraviolet
+
+_EPS = r"(?:(?<![a-z])(?:eps(?:ilon)?|e|ε)_?r?(?![a-z])|permittivity|dielectric.?constant)"
+_IMAGINARY, _REAL = r"(?<![a-z])im(?:ag(?:inary)?)?(?![a-z])", r"(?<![a-z])re(?:al)?(?![a-z])"
+_TITLES = {  # the first that matches says what a column holds
+    "": r"uncert|error|(?<![a-z])(?:std|sd|err|dev|deviation|min|max|mu|μ)(?![a-z])|permeab|±|^u\(",
+    "frequency": r"^\W*(?:f(?![a-z])|fre[qc]|fréq|[kmgt]?hz\W*$)",
+    "tan δ": r"(?<![a-z])(?:loss)?t(?:an|g)(?![a-z])|tan_?d|tangent|dissipation|^df$|''\)?/",
+    "σ": r"sigma|σ|(?<![a-z])cond|^[mμ]?s/c?m$",
+    "ε″": rf"{_EPS}(?:_?r?''|_?2(?!\d)|_?i$|.*{_IMAGINARY})|{_IMAGINARY}.*{_EPS}|loss.?factor|dielectric.?loss"
+    rf"|double.?prime|^epsi(?:m|mag)?$|^{_IMAGINARY}(?: part)?$",
+    "ε′": rf"{_EPS}|^dk$|^epsre(?:al)?$|^{_REAL}(?: part)?$",
+}
+_LOSSES = ("ε″", "σ", "tan δ")
+_HERTZ = {"": 1.0, "k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12}
+_SIEMENS = {"": 1.0, "m": 1e-3, "μ": 1e-6, "u": 1e-6}
+_HEADER = re.compile(r"(?i).*(?<![a-z])(?:[kmgt]?hz|freq)")
+_EXAMPLE = "give the columns headers like 'frequency (GHz)', 'eps_real' and 'eps_imag'"
+
+
+def read_permittivity(path: Path) -> tuple[Array, Array]:
+    """Rising frequencies in Hz, and ε′ − jε″ at each. Rows with the same frequency are averaged."""
+    rows = read_rows(path, _HEADER)
+    with at(path):
+        first = next((n for n, row in enumerate(rows) if _is_data(row) and _header(rows[:n])), None)
+        if first is None:
+            raise InputError(f"has no rows of frequency, ε′ and loss under a header that names them; {_EXAMPLE}")
+        line, titles = _header(rows[:first]) or (0, [])
+        with at(f"line {line}"):
+            columns = _columns(titles)
+            loss_kind = next(kind for kind in _LOSSES if kind in columns)
+            hertz = _frequency_unit(titles[columns["frequency"]], titles)
+            siemens = _conductivity_unit(titles[columns["σ"]]) if loss_kind == "σ" else 1.0
+        body = _body(rows[first:], rows[:first], titles)
+        written, real, loss = _numbers(body, [columns[kind] for kind in ("frequency", "ε′", loss_kind)]).T
+        _check_frequencies(body, written * hertz, titles[columns["frequency"]])
+        if loss_kind == "σ":
+            loss = loss * siemens / (2 * np.pi * written * hertz * VACUUM_PERMITTIVITY)
+        elif loss_kind == "tan δ":
+            loss = loss * real * (0.01 if "%" in titles[columns[loss_kind]] else 1)
+        loss = _positive(body, loss, real)
+    frequencies, groups, counts = np.unique(written * hertz, return_inverse=True, return_counts=True)
+    return frequencies, (np.bincount(groups, real) - 1j * np.bincount(groups, loss)) / counts
+
+
+def _number(cell: str) -> float | None:
+    return as_number(cell.replace("−", "-"))
+
+
+def _is_data(row: Row) -> bool:
+    return sum(_number(cell) is not None for cell in row.cells) >= 2
+
+
+def _plain(title: str) -> str:
+    """One spelling for primes, Greek letters and subscripts."""
+    return re.sub("[′’`]", "'", re.sub('["”]', "''", unicodedata.normalize("NFKC", title))).lower()
+
+
+def _kind(title: str) -> str:
+    return next((kind for kind, pattern in _TITLES.items() if re.search(pattern, _plain(title))), "")
+
+
+def _header(above: list[Row]) -> tuple[int, list[str]] | None:
+    """The line and titles of the header among the last rows of `above`, with units from a row below it."""
+    for back in range(1, min(len(above), 3) + 1):
+        titles: list[str] = []
+        for cell in above[-back].cells:  # blanks as separators also split "f (GHz)" and "tan δ"
+            if titles and re.fullmatch(r"[(\[]\w*(Hz|S/c?m)[)\]]|δ|delta", cell, re.I):
+                titles[-1] += f" {cell}"
+            else:
+                titles.append(cell)
+        kinds = set(map(_kind, titles)) - {""}
+        if "frequency" in kinds and len(kinds) > 1 and not kinds.isdisjoint({"ε′", "ε″"}):
+            units = above[1 - back].cells if back > 1 and not _is_data(above[1 - back]) else ()
+            joined = [
+                f"{title} {unit}" if re.search(r"(?i)hz|s/c?m|%", unit) else title
+                for title, unit in zip_longest(titles, units, fillvalue="")
+            ]
+            return above[-back].line, joined
+    return None
+
+
+def _columns(titles: list[str]) -> dict[str, int]:
+    columns: dict[str, int] = {}
+    for column, title in enumerate(titles):
+        if (kind := _kind(title)) and columns.setdefault(kind, column) != column:
+            raise InputError(f"both '{titles[columns[kind]]}' and '{title}' could be {kind}; rename or remove one")
+    if "ε′" not in columns or columns.keys().isdisjoint(_LOSSES):
+        missing = "ε″, σ or tan δ" if "ε′" in columns else "ε′"
+        raise InputError(f"no column of {', '.join(filter(None, titles))[:200]} is {missing}; {_EXAMPLE}")
+    return columns
+
+
+def _frequency_unit(title: str, titles: list[str]) -> float:
+    if found := re.search(r"(?<![a-z])(?:f|freq|frequency)?([kmgt]?)hz", title, re.I):
+        if found[0].endswith("mHz"):
+            raise InputError(f"'{title}' could mean millihertz or megahertz; write MHz, or convert to Hz")
+        return _HERTZ[found[1].lower()]
+    if any(re.match(r"Tr \d+ +Data\(e'\)", other) for other in titles):  # Keysight's probe software writes Hz
+        return 1.0
+    raise InputError(f"'{title}' has no unit; add the one that its numbers are in, like '{title} (GHz)'")
+
+
+def _conductivity_unit(title: str) -> float:
+    found = re.search(r"(?<![a-zμ])([mμu]?)s(?: ?/ ?|_per_|_)(c?)m(?![a-z])", _plain(title))
+    if not found or "MS" in title:
+        raise InputError(f"'{title}' has no known unit; use S/m, mS/m, S/cm or mS/cm, like 'sigma (S/m)'")
+    return _SIEMENS[found[1]] * (100 if found[2] else 1)
+
+
+def _body(rows: list[Row], above: list[Row], titles: list[str]) -> list[Row]:
+    """The rows of data, without notes and repeats of the header."""
+    known, body = {row.cells for row in above}, []
+    width = max(column for column, title in enumerate(titles) if title) + 1
+    for row in rows:
+        if row.cells in known or row.cells[0].startswith(("!", "%")):
+            continue
+        if _header([row]):
+            raise InputError(f"line {row.line}: starts a second table; keep one in each file")
+        if any(_number(cell) is not None for cell in row.cells[width:]):
+            raise InputError(
+                f"line {row.line}: has more numbers than there are headers; name every column, "
+                "and do not use commas both between numbers and inside them"
+            )
+        if _is_data(row) or _number(row.cells[0]) is not None:
+            body.append(row)
+    return body
+
+
+def _numbers(body: list[Row], columns: list[int]) -> Array:
+    marks: dict[str, str] = {}
+    for row in body:
+        for column in columns:
+            cell = row.cells[column] if column < len(row.cells) else ""
+            if (number := _number(cell)) is None or abs(number) > 1e30:
+                raise InputError(f"line {row.line}: '{cell[:40]}' is not a number; correct it, or remove the row")
+            marks |= {mark: cell for mark in ".," if mark in cell}
+            if len(marks) > 1:
+                raise InputError(
+                    f"line {row.line}: '{marks[',']}' and '{marks['.']}' mix commas and points; "
+                    "use one decimal mark and no thousands separator"
+                )
+    return np.array([[_number(row.cells[column]) for column in columns] for row in body])
+
+
+def _check_frequencies(body: list[Row], frequencies: Array, title: str) -> None:
+    for row, frequency in zip(body, frequencies.tolist(), strict=True):
+        if not 0 < frequency <= HIGHEST_FREQUENCY:
+            way_out = f"correct the unit in '{title}'" if frequency > 0 else "remove the row"
+            raise InputError(f"line {row.line}: {frequency:g} Hz is not a usable frequency; {way_out}")
+
+
+def _positive(body: list[Row], loss: Array, real: Array) -> Array:
+    """Either sign convention. Only noise around a faint loss, under 2 % of |ε′|, may have the other sign."""
+    loss = loss * (-1 if loss.sum() < 0 else 1)
+    if (wrong := np.flatnonzero(loss < -0.02 * abs(real))).size:
+        raise InputError(
+            f"line {body[wrong[0]].line}: the loss has the other sign than in line {body[loss.argmax()].line}, "
+            "which would be gain; use one sign throughout"
+        )
+    return loss
