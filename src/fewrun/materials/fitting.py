@@ -163,7 +163,7 @@ def _constant_loss_poles(band: Band, exact_at: float) -> int:
     def error(model: ConstantLoss, count: int) -> float:
         return fit_error(model.permittivity, _pinned(model, band, exact_at, count), band)
 
-    return _enough_for([partial(error, ConstantLoss(1e4, tangent, exact_at)) for tangent in (1e-4, 0.03, 0.1)])
+    return _enough_for([partial(error, ConstantLoss(1e4, tangent, exact_at)) for tangent in (1e-4, 0.1, 0.3, 1)])
 
 
 def _pinned(model: ConstantLoss, band: Band, frequency: float, count: int) -> Medium:
