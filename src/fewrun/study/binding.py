@@ -16,7 +16,10 @@ from fewrun.study import input_tables
 from fewrun.study.template import Template
 
 # Imported when a study asks for one, so that no study pays for another kind's libraries.
-MODEL_KINDS = {"fdtd": "fewrun.applications.full_wave:FullWaveModel"}
+MODEL_KINDS = {
+    "fdtd": "fewrun.applications.full_wave:FullWaveModel",
+    "layered": "fewrun.applications.layered:LayeredModel",
+}
 
 
 class StudyModel(Model, Protocol):

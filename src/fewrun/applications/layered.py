@@ -1,0 +1,209 @@
+"""Flat layers under a plane wave, as a model."""
+
+import json
+import math
+import time
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from fewrun.errors import InputError, RunError, at
+from fewrun.formats.files import digest
+from fewrun.materials import catalogue
+from fewrun.materials.dispersion import Medium
+from fewrun.materials.fitting import Band
+from fewrun.materials.material import Conductor, Material, Substance
+from fewrun.model import Array, Axis, Demand, Description, Evaluation, Output, RunContext
+from fewrun.schema import Count, Described, Distance, Frequency, Length, OneOrMore, _measured_in
+from fewrun.solvers.layered import VERSION, Polarization, Stack
+from fewrun.units import formatted
+
+BAND_POINTS = 201
+
+
+class Layer(Described):
+    material: str
+    thickness: Distance | None = None
+
+
+class FieldMagnitude(Described):
+    kind: Literal["field_magnitude"] = "field_magnitude"
+    depth: Length
+
+    def of(self, stack: Stack) -> Array:
+        return stack.field_magnitude(self.depth)
+
+
+class Coefficient(Described):
+    kind: Literal["reflection", "transmission"]
+
+    def of(self, stack: Stack) -> Array:
+        return stack.reflection if self.kind == "reflection" else stack.transmission
+
+
+class Absorbed(Described):
+    kind: Literal["absorbed"] = "absorbed"
+    layer: Count | None = None  # from 1; by default all
+
+    def of(self, stack: Stack) -> Array:
+        shares = stack.absorbed  # they end at the first perfect metal
+        return (shares if self.layer is None else shares[self.layer - 1 : self.layer]).sum(axis=0)
+
+
+Request = Annotated[FieldMagnitude | Coefficient | Absorbed, Field(discriminator="kind")]
+
+
+class Layers(Described):
+    """Everything that a user says about a stack, from the lit side to the back."""
+
+    kind: Literal["layered"] = "layered"
+    band: tuple[Frequency, Frequency] | None = None
+    frequencies: Annotated[OneOrMore[Frequency], Field(max_length=10_000)] = ()
+    angle: Annotated[float, _measured_in("rad", "deg")] = 0.0
+    polarization: Polarization = "TE"
+    layers: Annotated[tuple[Layer, ...], Field(min_length=1, max_length=1000)]
+    materials: dict[str, Material] = {}
+    outputs: Annotated[dict[str, Request], Field(min_length=1, max_length=10_000)]
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.band is None and not self.frequencies:
+            raise InputError('has no band or frequencies; add one, such as frequencies = ["900 MHz"]')
+        if self.band is not None:
+            edges = " to ".join(formatted(edge, "Hz") for edge in self.band)
+            if self.band[1] <= self.band[0]:
+                raise InputError(f"band: {edges} is empty; give its low and then its high edge")
+            if outside := [f for f in self.frequencies if not self.band[0] <= f <= self.band[1]]:
+                raise InputError(f"frequencies: {formatted(outside[0], 'Hz')} is outside the band, {edges}; widen it")
+        if abs(self.angle) >= math.pi / 2:
+            raise InputError(f"angle: {math.degrees(self.angle):.4g} deg from the normal misses; keep it under 90 deg")
+        for name, request in self.outputs.items():
+            if isinstance(request, Absorbed) and (request.layer or 1) > len(self.layers):
+                raise InputError(
+                    f"outputs.{name}.layer: there is no layer {request.layer}; use 1 to {len(self.layers)}"
+                )
+        _ = self.slabs
+        return self
+
+    @property
+    def material_band(self) -> Band:
+        return Band(*self.band) if self.band else Band(min(self.frequencies), max(self.frequencies))
+
+    @property
+    def output_frequencies(self) -> Array:
+        band = self.material_band
+        return np.array(self.frequencies) if self.frequencies else np.linspace(band.low, band.high, BAND_POINTS)
+
+    @cached_property
+    def _prepared(self) -> tuple[tuple[Substance, ...], dict[str, int]]:
+        used = {layer.material: f"layers.{number}.material" for number, layer in enumerate(self.layers, 1)}
+        return catalogue.prepare(self.materials, used, self.material_band, exact=True)
+
+    @property
+    def substances(self) -> tuple[Substance, ...]:
+        return self._prepared[0]
+
+    @cached_property
+    def slabs(self) -> list[tuple[Substance, float]]:
+        """Each layer's substance and thickness, down to the space behind them, which is infinite."""
+        (substances, numbers), slabs = self._prepared, []
+        for number, layer in enumerate(self.layers, 1):
+            substance = substances[numbers[layer.material]]
+            with at(f"layers.{number}"):
+                slabs.append((substance, _thickness(layer, substance, last=number == len(self.layers))))
+        return slabs if math.isinf(slabs[-1][1]) else [*slabs, (substances[0], math.inf)]
+
+    def solve(self) -> dict[str, Output]:
+        frequencies, permittivities, thicknesses, backing = self.output_frequencies, [], [], None
+        for substance, thickness in self.slabs:
+            if substance.conductor == Conductor():
+                break
+            medium = Medium(1.0, substance.conductor.conductivity) if substance.conductor else substance.medium
+            if math.isinf(thickness):
+                backing = medium.permittivity(frequencies)
+            else:
+                permittivities.append(medium.permittivity(frequencies))
+                thicknesses.append(thickness)
+        stack = Stack(frequencies, permittivities, thicknesses, backing, self.angle, self.polarization)
+        axis, outputs = Axis("frequency", frequencies, "Hz"), {}
+        for name, request in self.outputs.items():
+            values, unit = request.of(stack), "V/m" if isinstance(request, FieldMagnitude) else ""
+            outputs[name] = Output(values, unit, axis) if len(values) > 1 else Output(values.item(), unit)
+        return outputs
+
+
+def _thickness(layer: Layer, substance: Substance, last: bool) -> float:
+    own = substance.conductor.thickness if substance.conductor else None
+    if own and layer.thickness is not None:
+        raise InputError(f"'{substance.name}' is a sheet, which brings its own thickness; remove the layer's")
+    thickness = own or layer.thickness
+    if thickness is None and not last:
+        raise InputError("has no thickness, which only the last layer may leave out; add one")
+    return math.inf if thickness is None else thickness
+
+
+class LayeredModel:
+    description_type = Layers
+
+    def __init__(
+        self,
+        layers_at: Callable[[Mapping[str, float]], Layers],
+        nominal: Mapping[str, float],
+        recipe: str,
+        ranges: Mapping[str, Any],
+    ) -> None:
+        """`recipe` is a text that changes whenever `layers_at` does. Without a grid, `ranges` decide nothing."""
+        self._layers_at, self._nominal, self._recipe = layers_at, nominal, recipe
+        self.layers = layers_at(nominal)
+
+    @staticmethod
+    def implied_values(layers: Layers) -> dict[str, Any]:
+        return catalogue.implied_values(layers.substances)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return digest(json.dumps([VERSION, self._recipe, catalogue.digests(self.layers.materials)]).encode())
+
+    @property
+    def demand(self) -> Demand:
+        return Demand()
+
+    def check(self, inputs: Mapping[str, float]) -> Layers:
+        """Raises InputError where no run is possible at `inputs`."""
+        return self._layers_at(inputs)
+
+    def evaluate(self, inputs: Mapping[str, float], context: RunContext) -> Evaluation:
+        try:
+            return Evaluation(self.check(inputs).solve())
+        except InputError as error:
+            raise RunError(str(error)) from None
+
+    def coarser(self) -> None:
+        """An exact model has no grid."""
+
+    def grid_error(self, fine: Evaluation, coarse: Evaluation) -> Mapping[str, float | Array]:
+        return {name: np.zeros(np.shape(output.value)) for name, output in fine.outputs.items()}
+
+    def seconds_per_run(self, threads: int) -> float:
+        start = time.perf_counter()
+        self.evaluate(self._nominal, RunContext(threads))
+        return time.perf_counter() - start
+
+    def describe(self, attachments: Mapping[str, Array]) -> Description:
+        layers, band = self.layers, self.layers.material_band
+        facts = {
+            "Solver": "transfer matrices, exact",
+            "Wave": f"1 V/m from air, {layers.polarization}, {math.degrees(layers.angle):.4g}° from the normal",
+            "Frequencies": " to ".join(dict.fromkeys(formatted(edge, "Hz") for edge in (band.low, band.high))),
+        }
+        rows = [
+            [str(number), substance.name, "the rest of space" if math.isinf(thickness) else formatted(thickness, "m")]
+            for number, (substance, thickness) in enumerate(layers.slabs, 1)
+        ]
+        tables = {"Layers": [["Layer", "Material", "Thickness"], *rows]}
+        if materials := catalogue.table(layers.substances, band.centre):
+            tables[f"Materials at {formatted(band.centre, 'Hz')}"] = materials
+        return Description(facts, tables)
