@@ -6,14 +6,24 @@ from typing import TYPE_CHECKING, Any
 from fewrun.errors import FewrunError, InputError, RunError
 
 if TYPE_CHECKING:
-    from fewrun import surrogates
-    from fewrun.api import uncertainty
+    from fewrun import fdtd, surrogates
+    from fewrun.api import simulate, sweep, uncertainty
     from fewrun.study.study import load_study
 
-__all__ = ["FewrunError", "InputError", "RunError", "load_study", "surrogates", "uncertainty"]
+__all__ = [
+    "FewrunError",
+    "InputError",
+    "RunError",
+    "fdtd",
+    "load_study",
+    "simulate",
+    "surrogates",
+    "sweep",
+    "uncertainty",
+]
 
 # Loaded on first use: SciPy, scikit-learn and Numba take seconds, and `fewrun --help` needs none of them.
-_HOMES = {"uncertainty": "fewrun.api", "load_study": "fewrun.study.study"}
+_HOMES = dict.fromkeys(("simulate", "sweep", "uncertainty"), "fewrun.api") | {"load_study": "fewrun.study.study"}
 
 
 def __getattr__(name: str) -> Any:

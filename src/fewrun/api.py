@@ -1,75 +1,122 @@
-"""The analyses, for any Python function."""
+"""The analyses, for a Python function or a description of a model."""
 
-import inspect
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeAlias
 
-import numpy as np
-
+from fewrun.analyses import settings
+from fewrun.analyses import sweep as sweeping
 from fewrun.analyses.result import Result
-from fewrun.analyses.settings import DEFAULT_METHOD, DEFAULT_SEED
-from fewrun.analyses.uncertainty import analyse
-from fewrun.errors import InputError, RunError
+from fewrun.analyses.simulate import simulate as run_once
+from fewrun.errors import InputError, at
 from fewrun.inputs import Input, InputSpace
-from fewrun.model import Demand, Evaluation, Output, RunContext
-from fewrun.runs import Runner, RunStore
+from fewrun.runs import Runner
+from fewrun.schema import Described, Reading
+from fewrun.study import python_models
+from fewrun.study.answering import Destination, answer
+from fewrun.study.binding import StudyModel
+from fewrun.study.input_tables import measured_in
+from fewrun.study.sweep_tables import Swept
+
+PythonModel: TypeAlias = Callable[..., Any] | Described
+
+
+def simulate(description: Described, out: str | Path | None = None, *, grid_error: bool = True) -> Result:
+    """One run of a description, such as a `fewrun.fdtd.Scene`.
+
+    With `out`, that folder gets the files of `fewrun simulate`, and a run that it holds is reused.
+    `grid_error=False` saves the run on a coarser grid.
+    """
+    model, _ = python_models.bind_description(description, [])
+    return answer(model, lambda runner: run_once(runner, {}), _destination(out, True), grid_error=grid_error)
 
 
 def uncertainty(
-    model: Callable[..., Any],
+    model: PythonModel,
     inputs: Mapping[str, Any],
     *,
     runs: int = 20,
-    seed: int = DEFAULT_SEED,
-    method: str = DEFAULT_METHOD,
+    seed: int = settings.DEFAULT_SEED,
+    method: str = settings.DEFAULT_METHOD,
     jobs: int | None = None,
+    out: str | Path | None = None,
+    grid_error: bool = True,
 ) -> Result:
-    """The mean, standard deviation and quantiles of a function's outputs, from `runs` calls of it.
+    """The mean, standard deviation and quantiles of a model's outputs, from `runs` runs of it.
 
-    `model` takes the inputs by keyword and returns a number or an array (named `y`), or a mapping of
-    named ones. `inputs` maps each name to a frozen continuous distribution of `scipy.stats`; they are
-    independent. `method` is "gaussian_process", "adaptive_network" or "monte_carlo". With `jobs` above 1,
-    that many threads call the function at once. Nothing is kept on disk.
+    `model` is a description, whose inputs are named by paths into it, or a function of keyword inputs. That
+    returns a number or an array (named `y`), a mapping of named ones, or a description. `inputs` maps each name
+    to a frozen continuous distribution of `scipy.stats`; they are independent. `method` is "gaussian_process",
+    "adaptive_network" or "monte_carlo". `jobs` is the number of runs at once, in threads. With `out`, that folder
+    gets the files of `fewrun run`; it keeps the runs of a description, but never those of a function.
     """
-    if not isinstance(inputs, Mapping) or not all(isinstance(name, str) for name in inputs):
-        raise InputError("inputs must map names to distributions, as in {'h': scipy.stats.norm(1.6, 0.05)}")
-    space = InputSpace(Input(name, distribution) for name, distribution in inputs.items())
-    _check_signature(model, space.names)
-    with RunStore(None) as store:
-        return analyse(Runner(_Function(model), store, jobs), space, runs=runs, seed=seed, method=method)
+    from fewrun.analyses.uncertainty import analyse  # SciPy and scikit-learn, which nothing else here needs
+
+    _require_names(inputs, "inputs must map names to distributions, as in {'h': scipy.stats.norm(1.6, 0.05)}")
+    varied = [Input(name, distribution) for name, distribution in inputs.items()]
+    settings.validate(InputSpace(varied), runs, method, seed)
+
+    def analysis(runner: Runner, bound: Sequence[Input]) -> Result:
+        return analyse(runner, InputSpace(bound), runs=runs, seed=seed, method=method)
+
+    return _answer(model, varied, analysis, out, jobs, grid_error)
 
 
-@dataclass(frozen=True)
-class _Function:
-    function: Callable[..., Any]
-    fingerprint: str = "function"  # code cannot be fingerprinted, so its store lasts for one analysis
-    demand: Demand = Demand()  # noqa: RUF009 (frozen)
+def sweep(
+    model: PythonModel,
+    variables: Mapping[str, Any],
+    *,
+    jobs: int | None = None,
+    out: str | Path | None = None,
+    grid_error: bool = True,
+) -> Result:
+    """A model's outputs at every combination of the variables' values, as arrays with a dimension for each.
 
-    def evaluate(self, inputs: Mapping[str, float], context: RunContext) -> Evaluation:
-        returned = self.function(**inputs)
-        named = returned if isinstance(returned, Mapping) else {"y": returned}
-        return Evaluation({str(name): _output(name, value) for name, value in named.items()})
+    `variables` maps each name to its values, or to a mapping with `low`, `high`, `steps` and optionally
+    `spacing="log"`. Floats are SI and strings have units. The rest is as for `uncertainty`.
+    """
+    _require_names(variables, "variables must map names to values, as in {'length': [0.015, 0.016]}")
+    varied = [_variable(name, entry) for name, entry in variables.items()]
+    sweeping.grid(varied)
+    return _answer(
+        model, varied, lambda runner, bound: sweeping.sweep(runner, bound, InputSpace([])), out, jobs, grid_error
+    )
 
 
-def _output(name: object, value: object) -> Output:
-    array = np.array(value)  # a copy, since the function may fill the same buffer again
-    if array.dtype.kind not in "biufc":
-        raise RunError(f"output '{name}' is {value!r:.60}; return numbers, arrays of numbers, or a mapping of them")
-    array = array.astype(complex if array.dtype.kind == "c" else float)
-    return Output(array if array.ndim else array.item())
+def _variable(name: str, entry: Any) -> sweeping.Variable:
+    with at(f"variable '{name}'"):
+        written = Swept.read(entry, Reading(Path(), None), "").variable(name, None)
+        written = measured_in(written, written.unit)
+    return replace(written, values=tuple(v * written.to_si for v in written.values), unit=written.si_unit, to_si=1.0)
 
 
-def _check_signature(model: object, names: Iterable[str]) -> None:
-    if not callable(model):
-        raise InputError(f"model is {model!r:.60}; give a function that takes the inputs by keyword")
-    try:
-        signature = inspect.signature(model)
-    except (TypeError, ValueError):  # compiled functions may not say what they take
-        return
-    try:
-        signature.bind(**dict.fromkeys(names))
-    except TypeError as error:
-        raise InputError(
-            f"model{signature} cannot be called with the inputs ({', '.join(names)}) by keyword: {error}"
-        ) from None
+def _answer(
+    model: PythonModel,
+    varied: Sequence[Any],
+    analysis: Callable[[Runner, Sequence[Any]], Result],
+    out: str | Path | None,
+    jobs: int | None,
+    grid_error: bool,
+) -> Result:
+    def run(bound: StudyModel, inputs: Sequence[Any]) -> Result:
+        destination = _destination(out, keeps_runs=isinstance(model, Described))
+        return answer(bound, lambda runner: analysis(runner, inputs), destination, jobs, grid_error=grid_error)
+
+    if isinstance(model, Described):
+        return run(*python_models.bind_description(model, varied))
+    python_models.check_signature(model, [item.name for item in varied])
+    try:  # only a call tells what a function returns, and a slow one must not be called more than was asked
+        return run(python_models.FunctionModel(model), varied)
+    except python_models.ReturnsDescriptions:
+        pass
+    return run(python_models.bind_function(model, varied), varied)
+
+
+def _destination(out: str | Path | None, keeps_runs: bool) -> Destination | None:
+    return None if out is None else Destination(Path(out), Path(out).absolute().stem, keeps_runs)
+
+
+def _require_names(given: object, complaint: str) -> None:
+    if not isinstance(given, Mapping) or not all(isinstance(name, str) for name in given):
+        raise InputError(complaint)

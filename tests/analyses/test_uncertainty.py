@@ -93,7 +93,7 @@ def test_sampling_intervals_hold_nine_times_in_ten(output, runs):
 
 def test_simulate_gives_values_and_the_solver(runner_for):
     outputs = {"y": Output(np.float32(1.5), "V"), "s": Output(np.full(12, 1 - 2j), axis=FREQUENCY)}
-    result = simulate(runner_for(lambda _: Evaluation(outputs, {"solver": {"steps": 9}})), {"a": 2.0}, SPACE)
+    result = simulate(runner_for(lambda _: Evaluation(outputs, {"solver": {"steps": 9}})), {"a": 2.0}, SPACE.inputs)
     saved = result.to_dict()
     assert saved["outputs"]["y"] == {"unit": "V", "value": 1.5}
     assert (saved["outputs"]["s"]["real"], saved["outputs"]["s"]["imag"]) == ([1] * 12, [-2] * 12)

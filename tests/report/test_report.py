@@ -127,8 +127,29 @@ def test_the_scene_shows_each_material_where_it_is(tmp_path):
 
 
 def test_the_field_is_an_amplitude_in_decibels():
-    mesh = slices.field(PLANE, PLANE.field_strength, slices.peak_field([PLANE])).axes[0].collections[0]
+    mesh = slices.field(PLANE, PLANE.field_strength, (1e-3, 1.0)).axes[0].collections[0]
     assert np.asarray(mesh.get_array()).T[:2].ravel() == pytest.approx([0, -20, -40, -60])
+
+
+def test_the_field_beside_a_source_does_not_take_the_colours():
+    strength = np.geomspace(1e-2, 1, 1000).reshape(40, 25)
+    strength[0, :3], strength[1] = 1e6, 0
+    assert slices.field_span([replace(PLANE, field_strength=strength)]) == pytest.approx((1e-2, 1), rel=0.3)
+    assert slices.field_span([replace(PLANE, field_strength=0 * strength)]) is None
+
+
+def test_metal_is_copper_and_the_mesh_is_drawn_only_while_legible(tmp_path):
+    bare = replace(PLANE, materials=0 * PLANE.materials, metal=np.array([[[0.0, 1.5], [4.0, 1.5]]]), markers={})
+
+    def pixels(lines):
+        mesh = lines and (np.linspace(0, 4, lines), np.linspace(0, 2, lines))
+        report.draw_scene(Description(slices=(replace(bare, mesh=mesh),)), tmp_path / "scene.png")
+        return imread(tmp_path / "scene.png")[..., :3]
+
+    plain = pixels(None)
+    copper = np.abs(plain - mpl.colors.to_rgb(slices.COPPER)).max(axis=2) < 0.01
+    assert copper.sum(axis=1).max() > 0.7 * plain.shape[1] and copper.sum(axis=1).argmax() < len(plain) / 3
+    assert pixels(20).mean() < plain.mean() == pixels(2000).mean()
 
 
 def test_a_file_that_cannot_be_replaced_is_named_and_leaves_no_litter(result, tmp_path):

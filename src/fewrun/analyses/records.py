@@ -1,12 +1,14 @@
 """What every analysis reports about its runs: counts, the table, and warnings."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
+from fewrun.analyses.arrays import axes_of
 from fewrun.analyses.result import RunCounts, RunRow
-from fewrun.inputs import InputSpace
+from fewrun.model import Evaluation, Output
 from fewrun.runs import Run
 
 MOST_WARNINGS = 5  # a model's warnings often differ only in a number
@@ -17,31 +19,60 @@ def counts(runs: Sequence[Run]) -> RunCounts:
     return RunCounts(done=len(runs) - failed, reused=sum(run.reused for run in runs), failed=failed)
 
 
-def table(runs: Sequence[Run], space: InputSpace | None) -> tuple[RunRow, ...]:
-    """A row for each run, with the inputs of `space` in SI units."""
-    to_si = {} if space is None else {item.name: item.to_si for item in space.inputs}
+def table(runs: Sequence[Run], inputs: Iterable[Any]) -> tuple[RunRow, ...]:
+    """A row for each run, in SI units. Each of `inputs` has a `name` and a factor `to_si`."""
+    to_si = {item.name: item.to_si for item in inputs}
     rows = []
     for run in runs:
-        inputs = {name: value * to_si.get(name, 1.0) for name, value in run.inputs.items()}
+        point = {name: value * to_si.get(name, 1.0) for name, value in run.inputs.items()}
         if run.evaluation is None:
-            rows.append(RunRow(inputs, {}, run.error))
+            rows.append(RunRow(point, {}, run.error))
         else:
             values = {name: np.asarray(output.value) for name, output in run.evaluation.outputs.items()}
-            rows.append(RunRow(inputs, {name: value.item() for name, value in values.items() if not value.ndim}))
+            rows.append(RunRow(point, {name: value.item() for name, value in values.items() if not value.ndim}))
     return tuple(rows)
 
 
 def warnings(runs: Sequence[Run]) -> list[str]:
-    """The failures, then the model's own warnings with how many runs gave each."""
+    """The failures, then the model's own warnings."""
     found = []
     if failures := [run.error for run in runs if run.evaluation is None]:
         found.append(
             f"{len(failures)} of {len(runs)} runs failed and are left out, so the answer is biased if they "
             f"fail for a reason that the inputs decide. The first said: {failures[0]}"
         )
+    return found + model_warnings(runs)
+
+
+def model_warnings(runs: Sequence[Run]) -> list[str]:
+    """Each with how many runs gave it."""
+    found = []
     given = Counter(text for run in runs if run.evaluation for text in dict.fromkeys(run.evaluation.warnings))
     for text, count in given.most_common(MOST_WARNINGS if len(runs) > 1 else None):
         found.append(text if count == len(runs) else f"In {count} of {len(runs)} runs: {text}")
     if len(runs) > 1 and len(given) > MOST_WARNINGS:
         found.append(f"The runs gave {len(given) - MOST_WARNINGS} more warnings, which the run store keeps.")
     return found
+
+
+def by_output(evaluations: Sequence[Evaluation]) -> dict[str, list[Output]]:
+    found: dict[str, list[Output]] = {}
+    for evaluation in evaluations:
+        for name, output in evaluation.outputs.items():
+            found.setdefault(name, []).append(output)
+    return found
+
+
+def incomparable(given: Sequence[Output], runs: int, largest: int) -> str | None:
+    """Why one output's values cannot be compared across the runs, if they cannot."""
+    first = given[0]
+    if len(given) < runs:
+        return f"only {len(given)} of {runs} runs returned it"
+    if any(np.shape(each.value) != np.shape(first.value) for each in given):
+        return "its shape differs from run to run"
+    for axis, *others in zip(*map(axes_of, given), strict=True):
+        if not all(np.array_equal(other.values, axis.values) for other in others):
+            return f"its {axis.name} values differ from run to run"
+    if not 0 < np.size(first.value) <= largest:
+        return f"it has {np.size(first.value)} elements, and this analysis takes 1 to {largest}"
+    return None

@@ -7,7 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from fewrun.model import Array, Axis, Description, Output
+from fewrun.analyses.arrays import file_stems, is_field_map
+from fewrun.formats import touchstone
+from fewrun.model import Array, Axis, Description, Network, Output
+from fewrun.runs import Run
 
 FORMAT = 1
 CONFIDENCE = 0.9
@@ -49,6 +52,7 @@ class Statistics:
     quantiles: Quantiles
     unit: str = ""
     axis: Axis | None = None
+    axes: tuple[Axis, ...] = ()
     magnitude: bool = False  # the output is complex, and these are the statistics of its magnitude
     histogram: Histogram | None = field(default=None, repr=False)
     observed: Array | None = field(default=None, repr=False)  # a row for each successful run
@@ -83,7 +87,7 @@ class InputSummary:
 class Result:
     """The summary, result.json and the report are all drawn from this."""
 
-    analysis: str  # "uncertainty", whose outputs are Statistics, or "simulate", whose outputs are Outputs
+    analysis: str  # "uncertainty", whose outputs are Statistics, or "simulate" or "sweep", which have Outputs
     outputs: Mapping[str, Any]
     runs: RunCounts
     cost: float  # in full-size solves
@@ -93,8 +97,42 @@ class Result:
     inputs: Mapping[str, InputSummary] = field(default_factory=dict, repr=False)
     solver: Mapping[str, Any] = field(default_factory=dict, repr=False)
     table: tuple[RunRow, ...] = field(default=(), repr=False)
-    attachments: Mapping[str, Array] = field(default_factory=dict, repr=False)
+    variables: tuple[Axis, ...] = field(default=(), repr=False)  # of a sweep: every output's first dimensions
+    typical: Run | None = field(default=None, repr=False)  # the run nearest the mean inputs, or a sweep's middle
+    typical_row: int = field(default=0, repr=False)  # its place in the table
+    grid_error: Mapping[str, Any] = field(default_factory=dict, repr=False)  # absolute, of the typical run's outputs
     description: Description | None = field(default=None, repr=False)
+
+    @property
+    def attachments(self) -> Mapping[str, Array]:
+        return self.typical.evaluation.attachments if self.typical and self.typical.evaluation else {}
+
+    @property
+    def network(self) -> Network | None:
+        """The typical run's scattering matrix, where the model has one."""
+        return self.description.network if self.description else None
+
+    @property
+    def network_file(self) -> str | None:
+        return None if self.network is None else f"network{touchstone.suffix(self.network)}"
+
+    @property
+    def typical_index(self) -> tuple[int, ...]:
+        """Where the typical run lies along a sweep's variables."""
+        sizes = [len(variable.values) for variable in self.variables]
+        return tuple(map(int, np.unravel_index(self.typical_row, sizes))) if sizes else ()
+
+    def field_files(self) -> dict[str, dict[tuple[int, ...], str]]:
+        """For each field map, its files in the output folder by their place in the sweep. Failed points have none."""
+        maps = [name for name, out in self.outputs.items() if isinstance(out, Output) and is_field_map(out)]
+        places = np.ndindex(*(len(variable.values) for variable in self.variables))
+        labels = {
+            place: f".run{number}" if place else ""
+            for number, (place, row) in enumerate(zip(places, self.table, strict=False), start=1)
+            if row.error is None
+        }
+        stems = file_stems(maps)
+        return {name: {place: f"fields/{stems[name]}{text}.pvd" for place, text in labels.items()} for name in maps}
 
     def to_dict(self) -> dict[str, Any]:
         """The content of result.json."""
@@ -106,17 +144,41 @@ class Result:
                 for name, item in self.inputs.items()
             },
             "solver": self.solver,
+            "variables": {v.name: {"values": v.values, "unit": v.unit} for v in self.variables},
+            "failures": [{"inputs": row.inputs, "error": row.error} for row in self.table if row.error is not None],
+            "typical_inputs": self.table[self.typical_row].inputs if self.analysis != "simulate" and self.table else {},
+            "network": self.network_file,
         }
         content = {
             "format": FORMAT,
             "analysis": self.analysis,
             "runs": asdict(self.runs),
             "cost": self.cost,
-            "outputs": {name: _output_entry(output) for name, output in self.outputs.items()},
-            **{key: value for key, value in optional.items() if value not in (None, {})},
+            "outputs": self._output_entries(),
+            **{key: value for key, value in optional.items() if value not in (None, {}, [])},
             "warnings": self.warnings,
         }
         return dict(_plain(content))
+
+    def _output_entries(self) -> dict[str, dict[str, Any]]:
+        entries, files = {}, self.field_files()
+        for name, output in self.outputs.items():
+            error = self.grid_error.get(name)
+            if name in files:
+                paths = np.full([len(variable.values) for variable in self.variables], None)
+                for place, path in files[name].items():
+                    paths[place] = path
+                entry = {"unit": output.unit, "file": paths}
+                error = None if error is None else np.max(error)
+            else:
+                entry = _numbers(output)
+            optional = {
+                "grid_error": error,
+                "axis": output.axis and asdict(output.axis),
+                "axes": [asdict(axis) for axis in output.axes] or None,
+            }
+            entries[name] = entry | {key: value for key, value in optional.items() if value is not None}
+        return entries
 
     def summary(self, *, warnings: bool = True) -> str:
         """Lines of plain text, of which the first is the answer."""
@@ -133,7 +195,7 @@ class Result:
         return wording.as_html(self)
 
 
-def _output_entry(output: Statistics | Output) -> dict[str, Any]:
+def _numbers(output: Statistics | Output) -> dict[str, Any]:
     entry: dict[str, Any] = {"unit": output.unit}
     if isinstance(output, Statistics):
         quantiles = {level: asdict(estimate) for level, estimate in output.quantiles.items()}
@@ -144,13 +206,14 @@ def _output_entry(output: Statistics | Output) -> dict[str, Any]:
         entry |= {"real": np.real(output.value), "imag": np.imag(output.value)}
     else:
         entry["value"] = output.value
-    if output.axis is not None:
-        entry["axis"] = asdict(output.axis)
     return entry
 
 
 def _plain(value: Any) -> Any:
     """Only what strict JSON has. A number that is not finite becomes null."""
+    if isinstance(value, np.ndarray) and value.dtype.kind == "f":
+        finite = np.isfinite(value)
+        return (value if finite.all() else np.where(finite, value.astype(object), np.array(None))).tolist()
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, Mapping):

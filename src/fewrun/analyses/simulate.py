@@ -1,16 +1,16 @@
 """One run at given inputs."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from fewrun.analyses import records
 from fewrun.analyses.result import Result
 from fewrun.errors import RunError
-from fewrun.inputs import InputSpace
 from fewrun.runs import Runner
 
 
-def simulate(runner: Runner, inputs: Mapping[str, float], space: InputSpace | None = None) -> Result:
-    """The model's outputs at `inputs`. With `space`, the table of runs has those inputs in SI units."""
+def simulate(runner: Runner, inputs: Mapping[str, float], varied: Iterable[Any] = ()) -> Result:
+    """The model's outputs at `inputs`. The table of runs has those of `varied` in SI units."""
     runs = runner.run([inputs])
     evaluation = runs[0].evaluation
     if evaluation is None:
@@ -22,6 +22,6 @@ def simulate(runner: Runner, inputs: Mapping[str, float], space: InputSpace | No
         cost=1.0,
         warnings=tuple(records.warnings(runs)),
         solver=evaluation.details.get("solver", {}),
-        table=records.table(runs, space),
-        attachments=evaluation.attachments,
+        table=records.table(runs, varied),
+        typical=runs[0],
     )

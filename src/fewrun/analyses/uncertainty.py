@@ -38,7 +38,7 @@ def analyse(
     validate(space, runs, method, seed, batch)
     runs, seed = int(runs), int(seed)
     points = (designs.independent if method == "monte_carlo" else designs.optimised)(space, runs, seed)
-    made = runner.run([space.named(point) for point in points])
+    made = runner.run([space.named(point) for point in points], largest=MOST_ELEMENTS)
     _require_enough(made, METHODS[method].fewest_runs)
     evaluations = [run.evaluation for run in made if run.evaluation is not None]
     points = points[[run.evaluation is not None for run in made]]
@@ -46,9 +46,8 @@ def analyse(
     runner.observer.stage("Computing the statistics")
     warnings = records.warnings(made) + list(_method_warnings(method, len(points), len(space)))
     estimator, outputs = _estimator(method, space, points, seed), {}
-    for name in dict.fromkeys(name for evaluation in evaluations for name in evaluation.outputs):
-        given = [evaluation.outputs[name] for evaluation in evaluations if name in evaluation.outputs]
-        if reason := _unusable(given, len(evaluations)):
+    for name, given in records.by_output(evaluations).items():
+        if reason := records.incomparable(given, len(evaluations), MOST_ELEMENTS):
             warnings.append(f"Output '{name}' has no statistics, because {reason}.")
             continue
         # The matrices are small, and one thread gives the same digits whatever the machine has.
@@ -58,7 +57,8 @@ def analyse(
     if not outputs:
         raise RunError(" ".join(warnings))
 
-    nearest = evaluations[int((space.standardised(points) ** 2).sum(axis=1).argmin())]
+    done = [row for row, run in enumerate(made) if run.evaluation is not None]
+    nearest = done[int((space.standardised(points) ** 2).sum(axis=1).argmin())]
     return Result(
         analysis="uncertainty",
         outputs=outputs,
@@ -68,8 +68,9 @@ def analyse(
         method=method,
         seed=seed,
         inputs=_input_summaries(space),
-        table=records.table(made, space),
-        attachments=nearest.attachments,
+        table=records.table(made, space.inputs),
+        typical=runner.whole(made[nearest]),
+        typical_row=nearest,
     )
 
 
@@ -100,20 +101,6 @@ def _estimator(method: str, space: InputSpace, points: Array, seed: int) -> Esti
     )
 
 
-def _unusable(given: Sequence[Output], runs: int) -> str | None:
-    """Why one output's values cannot be compared across the runs, if they cannot."""
-    first = given[0]
-    if len(given) < runs:
-        return f"only {len(given)} of {runs} runs returned it"
-    if any(np.shape(each.value) != np.shape(first.value) for each in given):
-        return "its shape differs from run to run"
-    if first.axis and not all(each.axis and np.array_equal(each.axis.values, first.axis.values) for each in given):
-        return f"its {first.axis.name} values differ from run to run"
-    if not 0 < np.size(first.value) <= MOST_ELEMENTS:
-        return f"it has {np.size(first.value)} elements; statistics are computed for 1 to {MOST_ELEMENTS}"
-    return None
-
-
 def _statistics(given: Sequence[Output], estimator: Estimator) -> tuple[Statistics, float]:
     values = np.array([each.value for each in given])
     is_complex = np.iscomplexobj(values)
@@ -133,6 +120,7 @@ def _statistics(given: Sequence[Output], estimator: Estimator) -> tuple[Statisti
         Quantiles(zip(map(str, LEVELS), quantiles, strict=True)),
         unit=given[0].unit,
         axis=given[0].axis,
+        axes=given[0].axes,
         magnitude=is_complex,
         histogram=found.histogram,
         observed=values,

@@ -2,14 +2,17 @@
 
 import math
 import re
+from collections.abc import Sequence
 from html import escape
 from typing import Any
 
 import numpy as np
 
+from fewrun.analyses.arrays import axes_of, is_pattern, is_scattering
 from fewrun.analyses.result import Estimate, Result, Statistics
-from fewrun.model import Output
+from fewrun.model import Axis, Output
 
+MOST_LISTED = 30  # points of a sweep; runs.csv has them all
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _PREFIXES = {-12: "p", -9: "n", -6: "µ", -3: "m", 3: "k", 6: "M", 9: "G", 12: "T"}
 _PREFIXED_UNITS = {"Hz", "s", "m", "W", "V", "A", "V/m", "A/m", "W/kg"}
@@ -58,17 +61,38 @@ def label(name: str, output: Statistics | Output) -> str:
     return f"|{name}|" if isinstance(output, Statistics) and output.magnitude else name
 
 
+def quantity(value: float, unit: str) -> str:
+    """A position along an axis, such as 2.45 GHz."""
+    factor, shown = rescaled(unit, abs(value)) if unit in _PREFIXED_UNITS else (1.0, typeset(unit))
+    return f"{value / factor:.6g} {shown}".rstrip()
+
+
+def place(axes: Sequence[Axis], index: Sequence[int]) -> str:
+    return ", ".join(f"{a.name} = {quantity(a.values[i], a.unit)}" for a, i in zip(axes, index, strict=True))
+
+
 def headline(result: Result) -> str:
     """The answer in one sentence, about the first output that is one number."""
-    name = min(result.outputs, key=lambda name: np.ndim(_central(result.outputs[name])) > 0)
-    output = result.outputs[name]
-    if isinstance(output, Output):
-        return f"One run gives {name} = {_value_text(output)}."
+    name = min(result.outputs, key=lambda name: np.ndim(_central(result.outputs[name])) > len(result.variables))
+    output, error = result.outputs[name], _grid_error_text(result, name)
+    if result.analysis == "sweep":
+        names = " and ".join(variable.name for variable in result.variables)
+        answer = f"Over {counted(result.runs.done, 'point')} of {names}, {name} {_swept_text(result, output)}"
+    elif isinstance(output, Output):
+        answer = f"One run gives {name} = {_value_text(output)}"
+    else:
+        answer = _spread_text(result, name, output)
+    return (
+        f"{answer}; the grid error is {'' if error.startswith('up') else 'about '}{error}." if error else f"{answer}."
+    )
+
+
+def _spread_text(result: Result, name: str, output: Statistics) -> str:
     where, mean, std = _most_varied(output)
     start = f"From {counted(result.runs.done, 'run')}, {label(name, output)}"
     average = with_unit(number(mean.value, max(3, digits_for(mean.value, std.value))), output.unit)
     if std.high == 0:
-        return f"{start} does not vary: it is {average} in all of them."
+        return f"{start} does not vary: it is {average} in all of them"
     if where:
         start += f" varies most{where}, where it"
     if std.value < abs(mean.value) / 2:  # otherwise a share of the mean would mislead
@@ -78,24 +102,75 @@ def headline(result: Result) -> str:
     else:
         value, interval = _texts(std)
         spread = with_unit(value, output.unit)
-    return f"{start} has a mean of {average} and a standard deviation of {spread} (90 % interval: {interval})."
+    return f"{start} has a mean of {average} and a standard deviation of {spread} (90 % interval: {interval})"
 
 
 def tables(result: Result) -> dict[str, list[list[str]]]:
     """The numbers of a result: tables by title, each with its header row first."""
-    if result.analysis == "simulate":
-        rows = [[name, _value_text(output)] for name, output in result.outputs.items()]
-        return {"Outputs": [["output", "value"], *rows]}
+    if result.analysis != "uncertainty":
+        return {"Outputs": _outputs_table(result)} | _points_table(result)
     found = {}
     for name, output in result.outputs.items():
         where, index = most_varied_element(output)
         estimates = {"mean": output.mean, "standard deviation": output.std}
         estimates |= {_QUANTILE_NAMES[level]: estimate for level, estimate in output.quantiles.items()}
         rows = [[title, *_texts(_element(estimate, index))] for title, estimate in estimates.items()]
+        if name in result.grid_error:
+            rows.append(["grid error", number(np.asarray(result.grid_error[name])[index].item(), 2), ""])
         title = label(name, output) + (f" ({typeset(output.unit)})" if output.unit else "")
         title += f"{where}, where it varies most" if where else ""
         found[title] = [["statistic", "estimate", "90 % interval"], *rows]
     return found
+
+
+def _outputs_table(result: Result) -> list[list[str]]:
+    rows = [["output", "value", "grid error"]]
+    for name, output in result.outputs.items():
+        text = _swept_text(result, output) if result.variables else _value_text(output)
+        rows.append([name, text, _grid_error_text(result, name)])
+    return rows if result.grid_error else [row[:2] for row in rows]
+
+
+def _points_table(result: Result) -> dict[str, list[list[str]]]:
+    """A short sweep's scalar outputs, point by point."""
+    scalars = {name: out for name, out in result.outputs.items() if np.ndim(out.value) == len(result.variables)}
+    if not result.variables or not scalars or len(result.table) > MOST_LISTED:
+        return {}
+    shown = dict(list(scalars.items())[:6])
+    header = [v.name for v in result.variables]
+    header += [f"{name} ({typeset(out.unit)})" if out.unit else name for name, out in shown.items()]
+    rows = [
+        [quantity(row.inputs[v.name], v.unit) for v in result.variables]
+        + [number(row.outputs[name], 5) if row.error is None else "failed" for name in shown]
+        for row in result.table
+    ]
+    return {"Points": [header, *rows]}
+
+
+def _grid_error_text(result: Result, name: str) -> str:
+    if name not in result.grid_error or result.typical is None or result.typical.evaluation is None:
+        return ""
+    error, output = result.grid_error[name], result.typical.evaluation.outputs[name]
+    text, size = with_unit(number(float(np.max(error)), 2), output.unit), np.abs(output.value).max()
+    share = f"{number(100 * np.max(error) / size, 2)} %" if np.max(error) < size else ""
+    if np.ndim(error):
+        return f"up to {share} of the peak" if share else f"up to {text}"
+    return f"{text} ({share})" if share else text
+
+
+def _swept_text(result: Result, output: Output) -> str:
+    if np.ndim(output.value) > len(result.variables) or np.iscomplexobj(output.value):
+        return f"has {_value_text(output)}"
+    values = np.asarray(output.value)
+    low, high = (np.unravel_index(find(values), values.shape) for find in (np.nanargmin, np.nanargmax))
+    if values[low] == values[high]:
+        return f"stays at {with_unit(number(values[low], 5), output.unit)}"
+    digits = max(4, digits_for(values[high], values[high] - values[low]))
+    ends = (
+        f"{with_unit(number(values[end], digits), output.unit)} ({place(result.variables, list(map(int, end)))})"
+        for end in (low, high)
+    )
+    return "ranges from " + " to ".join(ends)
 
 
 def run_count(result: Result) -> str:
@@ -146,7 +221,15 @@ def _value_text(output: Output) -> str:
     values = np.abs(output.value) if is_complex else np.asarray(output.value)
     if not values.size:
         return "no values"
-    span = with_unit(f"{number(values.min())} to {number(values.max())}", output.unit)
+    if is_scattering(output) or is_pattern(output):
+        per_decade, unit, find = (20, "dB", np.nanargmin) if is_complex else (10, "dBi", np.nanargmax)
+        low, high = per_decade * np.log10(np.maximum([np.nanmin(values), np.nanmax(values)], 1e-20))
+        axis = next(n for n, each in reversed(list(enumerate(axes_of(output)))) if each.name == "frequency")
+        frequency = axes_of(output)[axis].values[np.unravel_index(find(values), values.shape)[axis]]
+        at = f"at {quantity(frequency, 'Hz')}"
+        span = f"from {low:.1f} {unit} ({at}) to {high:.1f} {unit}" if is_complex else f"up to {high:.2f} {unit} ({at})"
+        return f"{counted(values.size, 'value')} {span}"
+    span = with_unit(f"{number(np.nanmin(values))} to {number(np.nanmax(values))}", output.unit)
     return f"{counted(values.size, 'value')}{' with magnitudes' if is_complex else ''} from {span}"
 
 
@@ -155,9 +238,9 @@ def most_varied_element(output: Statistics) -> tuple[str, tuple[int, ...]]:
     spread = np.asarray(output.std.value)
     index = tuple(int(each) for each in np.unravel_index(spread.argmax(), spread.shape))
     if output.axis is not None and np.shape(output.axis.values) == spread.shape and index:
-        position = output.axis.values[index]
-        factor, unit = rescaled(output.axis.unit, abs(position))
-        return f" at {output.axis.name} {position / factor:.6g} {unit}".rstrip(), index
+        return f" at {output.axis.name} {quantity(output.axis.values[index[0]], output.axis.unit)}", index
+    if output.axes:
+        return f" at {place(output.axes, index)}", index
     return (f" at element {list(index)}" if index else ""), index
 
 

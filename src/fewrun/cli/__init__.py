@@ -1,5 +1,7 @@
 """The `fewrun` command: parse, call, print."""
 
+import atexit
+import gc
 import io
 import sys
 
@@ -9,6 +11,9 @@ INTERRUPTED = 130
 
 
 def main() -> None:
+    # The libraries make hundreds of thousands of lasting objects, which the collector would walk again and again.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     from fewrun.cli.commands import app
 
     for stream in (sys.stdout, sys.stderr):

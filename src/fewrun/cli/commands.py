@@ -25,6 +25,7 @@ Settings = Annotated[
 ]
 Jobs = Annotated[int | None, typer.Option(min=1, metavar="N", help="Runs at once. [default: as many as fit]")]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress.")]
+SkipGridError = Annotated[bool, typer.Option("--no-grid-error", help="Skip the run on a coarser grid.")]
 
 
 def _print_version(asked: bool) -> None:
@@ -46,11 +47,17 @@ def fewrun_command(
 
 
 @app.command()
-def demo(out: Out = None, settings: Settings = None, jobs: Jobs = None, quiet: Quiet = False) -> None:
+def demo(
+    out: Out = None,
+    settings: Settings = None,
+    jobs: Jobs = None,
+    quiet: Quiet = False,
+    skip_grid_error: SkipGridError = False,
+) -> None:
     """The main job on a built-in pelvis. Needs no files."""
     from fewrun.study.examples import example_path
 
-    run(example_path("pelvis"), out or Path("demo.out"), settings, jobs, quiet)
+    run(example_path("pelvis"), out or Path("demo.out"), settings, jobs, quiet, skip_grid_error)
 
 
 @app.command()
@@ -70,16 +77,21 @@ def example(
 
 @app.command()
 def check(
-    study: StudyFile, out: Out = None, settings: Settings = None, jobs: Jobs = None, quiet: Quiet = False
+    study: StudyFile,
+    out: Out = None,
+    settings: Settings = None,
+    jobs: Jobs = None,
+    quiet: Quiet = False,
+    skip_grid_error: SkipGridError = False,
 ) -> None:
     """Check a study, predict its cost and draw its scene."""
-    from fewrun.cli.progress import showing_progress
     from fewrun.study.preview import preview
+    from fewrun.study.progress import showing_progress
 
     with showing_progress(quiet) as progress:
         loaded = _load(study, settings)
         progress.stage("Timing a few steps")
-        description = preview(loaded, out, jobs)
+        description = preview(loaded, out, jobs, not skip_grid_error)
     print(f"{study} is valid.\n")
     _print_pairs(dict(description.facts))
     for title, rows in description.tables.items():
@@ -89,25 +101,37 @@ def check(
 
 @app.command()
 def simulate(
-    study: StudyFile, out: Out = None, settings: Settings = None, jobs: Jobs = None, quiet: Quiet = False
+    study: StudyFile,
+    out: Out = None,
+    settings: Settings = None,
+    jobs: Jobs = None,
+    quiet: Quiet = False,
+    skip_grid_error: SkipGridError = False,
 ) -> None:
     """One run at the nominal inputs."""
-    from fewrun.cli.progress import showing_progress
+    from fewrun.study.progress import showing_progress
 
     with showing_progress(quiet) as progress:
         loaded = _load(study, settings)
-        result = loaded.simulate(out, jobs, progress)
+        result = loaded.simulate(out, jobs, progress, grid_error=not skip_grid_error)
     _print_result(result, loaded.folder(out))
 
 
 @app.command()
-def run(study: StudyFile, out: Out = None, settings: Settings = None, jobs: Jobs = None, quiet: Quiet = False) -> None:
+def run(
+    study: StudyFile,
+    out: Out = None,
+    settings: Settings = None,
+    jobs: Jobs = None,
+    quiet: Quiet = False,
+    skip_grid_error: SkipGridError = False,
+) -> None:
     """The study's analysis. Run it again to resume or extend it."""
-    from fewrun.cli.progress import showing_progress
+    from fewrun.study.progress import showing_progress
 
     with showing_progress(quiet) as progress:
         loaded = _load(study, settings)
-        result = loaded.run(out, jobs, progress)
+        result = loaded.run(out, jobs, progress, grid_error=not skip_grid_error)
     _print_result(result, loaded.folder(out))
 
 

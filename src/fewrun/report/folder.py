@@ -4,12 +4,17 @@ import csv
 import io
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from fewrun.analyses.result import Result, RunRow
 from fewrun.errors import FewrunError, InputError
-from fewrun.model import Description
+from fewrun.formats.fields import collection_file, grid_file
+from fewrun.formats.touchstone import as_touchstone
+from fewrun.model import Array, Axis, Description
 from fewrun.report import page, slices
 from fewrun.report.style import png
 
@@ -17,27 +22,61 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def write(result: Result, folder: Path, title: str) -> None:
-    """Write result.json, runs.csv and report.html. The numbers go first, since they cost the most."""
-    content = json.dumps(result.to_dict(), indent=2, ensure_ascii=False, allow_nan=False) + "\n"
-    _replace(Path(folder, "result.json"), content.encode())
-    _replace(Path(folder, "runs.csv"), _runs_csv(result.table).encode())
-    _replace(Path(folder, "report.html"), page.render(result, title).encode(errors="replace"))
+    """Write result.json, runs.csv, any field maps and network, and report.html.
+
+    The numbers go first, since they cost the most.
+    """
+    _replace(Path(folder, "result.json"), [f"{_json(result.to_dict())}\n".encode()])
+    _replace(Path(folder, "runs.csv"), [_runs_csv(result.table).encode()])
+    if result.network is not None:
+        _replace(Path(folder, str(result.network_file)), [as_touchstone(result.network).encode()])
+    for name, files in result.field_files().items():
+        for place, file in files.items():
+            error = result.grid_error.get(name) if place == result.typical_index else None
+            output = result.outputs[name]
+            _write_map(Path(folder, file), output.value[place], output.axes[len(place) :], error)
+    _replace(Path(folder, "report.html"), [page.render(result, title).encode(errors="replace")])
+
+
+def _write_map(path: Path, values: Array, axes: Sequence[Axis], error: Array | None) -> None:
+    step, component, *space = axes
+    components = ["xyz"[int(number)] for number in component.values]
+    named = {"real": values.real, "imag": values.imag} if np.iscomplexobj(values) else {"value": values}
+    named |= {} if error is None else {"grid_error": error}
+    files = {f"{path.stem}.{index:04d}.vtr": value for index, value in enumerate(step.values)}
+    for index, (name, value) in enumerate(files.items()):
+        frame = {key: array[index] for key, array in named.items()}
+        pieces = grid_file([axis.values for axis in space], components, frame, (step.name, value))
+        _replace(path.with_name(name), pieces)
+    _replace(path, [collection_file(files)])
+
+
+def _json(node: Any, indent: str = "") -> str:
+    """A line for each key, and a whole array on one line."""
+    inner = f"{indent}  "
+    if isinstance(node, dict) and node:
+        members = ",\n".join(f"{inner}{_json(str(key))}: {_json(value, inner)}" for key, value in node.items())
+        return f"{{\n{members}\n{indent}}}"
+    if isinstance(node, list) and node and isinstance(node[0], dict | str):
+        members = ",\n".join(inner + _json(value, inner) for value in node)
+        return f"[\n{members}\n{indent}]"
+    return json.dumps(node, ensure_ascii=False, allow_nan=False)
 
 
 def draw_scene(description: Description, path: Path) -> None:
     """Write the slices through the model's materials as one PNG."""
     if not description.slices:
         raise InputError("this model has no scene to draw")
-    _replace(Path(path), png(slices.scene(description.slices)))
+    _replace(Path(path), [png(slices.scene(description.slices))])
 
 
-def _replace(path: Path, content: bytes) -> None:
+def _replace(path: Path, pieces: Iterable[bytes]) -> None:
     temporary = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with temporary.open("wb") as file:
-                file.write(content)
+                file.writelines(pieces)
                 file.flush()
                 os.fsync(file.fileno())
             temporary.replace(path)

@@ -4,19 +4,19 @@ import base64
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
+from itertools import islice
 
 import jinja2
-import numpy as np
 from matplotlib.figure import Figure
 
 from fewrun.analyses import wording
-from fewrun.analyses.result import Result, Statistics
+from fewrun.analyses.result import Result
 from fewrun.analyses.settings import METHODS
 from fewrun.model import Description, Slice
-from fewrun.report import charts, slices
+from fewrun.report import output_pictures, slices
 from fewrun.report.style import png
 
-MOST_CHARTED = 24  # outputs; the tables have them all
+MOST_CHARTS = 48  # the tables have every output
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Picture:
 
 def render(result: Result, title: str) -> str:
     description = result.description or Description()
-    keys = slices.legend(description.slices)
+    keys, span = slices.legend(description.slices), slices.field_span(description.slices)
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("fewrun.report", "templates"),
         autoescape=True,
@@ -43,9 +43,12 @@ def render(result: Result, title: str) -> str:
         charts=list(_charts(result)),
         materials=[_picture(slices.materials(plane, keys), plane.title) for plane in description.slices],
         legend=keys,
-        fields=list(_fields(description.slices)),
+        fields=list(_fields(description.slices, span)),
         field_label=next((plane.field_label for plane in description.slices if plane.field_label), ""),
-        field_peak=wording.number(slices.peak_field(description.slices), 3),
+        field_top=span and wording.number(span[1], 3),
+        metal=slices.COPPER if slices.has_metal(description.slices) else None,
+        typical_run=_typical_run(result),
+        files=_files(result),
         method=METHODS.get(result.method or ""),
         run_count=wording.run_count(result),
         inputs=_inputs_table(result),
@@ -59,35 +62,32 @@ def _picture(figure: Figure, caption: str) -> Picture:
 
 
 def _charts(result: Result) -> Iterator[Picture]:
-    for name, output in list(result.outputs.items())[:MOST_CHARTED]:
-        if isinstance(output, Statistics):
-            yield from _statistics_charts(wording.label(name, output), output)
-        elif np.ndim(output.value) and np.size(output.value):
-            yield _picture(charts.curve(name, output), name)
+    drawn = (picture for name in result.outputs for picture in output_pictures.pictures(result, name))
+    return (_picture(figure, caption) for figure, caption in islice(drawn, MOST_CHARTS))
 
 
-def _statistics_charts(name: str, output: Statistics) -> Iterator[Picture]:
-    if np.ndim(output.mean.value):
-        yield _picture(charts.band(name, output), f"The spread of {name}, element by element.")
-    elif output.histogram is not None:
-        yield _picture(charts.distribution(name, output, output.histogram), f"The distribution of {name}.")
-    if output.observed is not None and output.held_out is not None:
-        where, index = wording.most_varied_element(output)
-        observed, predicted = (np.moveaxis(runs, 0, -1)[index] for runs in (output.observed, output.held_out))
-        if std := np.asarray(output.std.value)[index]:
-            share = 100 * np.sqrt(np.mean((predicted - observed) ** 2)) / std
-            yield _picture(
-                charts.held_out(name, output.unit, observed, predicted),
-                f"Each run's {name}{where}, predicted without that run. The typical miss is "
-                f"{wording.number(share, 2)}\N{NO-BREAK SPACE}% of the standard deviation.",
-            )
-
-
-def _fields(planes: Sequence[Slice]) -> Iterator[Picture]:
-    peak = slices.peak_field(planes)
+def _fields(planes: Sequence[Slice], span: tuple[float, float] | None) -> Iterator[Picture]:
     for plane in planes:
-        if plane.field_strength is not None and peak > 0:
-            yield _picture(slices.field(plane, plane.field_strength, peak), plane.title)
+        if plane.field_strength is not None and span is not None:
+            yield _picture(slices.field(plane, plane.field_strength, span), plane.title)
+
+
+def _typical_run(result: Result) -> str:
+    """In words, to follow "from"."""
+    if result.variables:
+        return f"the run at {wording.place(result.variables, result.typical_index)}"
+    return "the run nearest the mean inputs" if result.method else ""
+
+
+def _files(result: Result) -> list[list[str]]:
+    rows = [
+        [next(iter(files.values())) + (", and so for each run" if result.variables else ""), f"{name}, for ParaView"]
+        for name, files in result.field_files().items()
+    ]
+    if result.network_file:
+        source = f", from {_typical_run(result)}" if _typical_run(result) else ""
+        rows.append([result.network_file, f"The scattering matrix as Touchstone{source}"])
+    return [["file", "content"], *rows] if rows else []
 
 
 def _inputs_table(result: Result) -> list[list[str]]:

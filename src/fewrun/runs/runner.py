@@ -5,7 +5,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 import numpy as np
@@ -63,9 +63,14 @@ class Runner:
         self.model, self.store, self.jobs = model, store, jobs
         self.observer: Observer = _Silent() if observer is None else observer
 
-    def run(self, points: Sequence[Mapping[str, float]]) -> list[Run]:
-        """A run for each point, in their order. Raises RunError if the first ones all fail."""
-        batch = _Batch(self, points)
+    def run(
+        self, points: Sequence[Mapping[str, float]], *, patience: int = FIRST_FAILURES, largest: int | None = None
+    ) -> list[Run]:
+        """A run for each point, in their order. Raises RunError if the first `patience` of them all fail.
+
+        An output of more than `largest` elements stays in the store, and only its shape comes back.
+        """
+        batch = _Batch(self, points, patience, largest)
         self.observer.planned(len(points), len(batch.runs))
         at_once = min(self.jobs or machine.runs_at_once(self.model.demand), len(batch.pending))
         try:
@@ -77,14 +82,21 @@ class Runner:
             batch.wind_down()
         return [batch.runs[index] for index in range(len(points))]
 
+    def whole(self, run: Run) -> Run:
+        """The same run with the outputs that `largest` left in the store."""
+        return replace(run, evaluation=self.store.get(self.model.fingerprint, run.inputs))
+
 
 class _Batch:
     """The state of one call of `Runner.run`."""
 
-    def __init__(self, runner: Runner, points: Sequence[Mapping[str, float]]) -> None:
+    def __init__(
+        self, runner: Runner, points: Sequence[Mapping[str, float]], patience: int, largest: int | None
+    ) -> None:
+        self.patience, self.largest = patience, largest
         self.runner, self.points, self.fingerprint = runner, points, runner.model.fingerprint
         self.runs = {
-            index: Run(point, evaluation, reused=True)
+            index: Run(point, _trimmed(evaluation, largest), reused=True)
             for index, point in enumerate(points)
             if (evaluation := runner.store.get(self.fingerprint, point)) is not None
         }
@@ -157,13 +169,13 @@ class _Batch:
             # A traceback keeps the failed solver's arrays alive, which is worth it only for small models.
             return Run(point, None, message, cause=None if self.runner.model.demand.memory else error)
         store.put(self.fingerprint, point, evaluation)
-        return Run(point, evaluation)
+        return Run(point, _trimmed(evaluation, self.largest))
 
     def _ended(self, index: int, run: Run) -> None:
         self.runs[index] = run
         del self.progress[index]
         self._report()
-        enough = len(self.runs) == min(FIRST_FAILURES, len(self.points))
+        enough = len(self.runs) == min(self.patience, len(self.points))
         if enough and all(each.evaluation is None for each in self.runs.values()):
             first = self.runs[min(self.runs)]
             which = "the run" if len(self.runs) == 1 else f"the first {len(self.runs)} runs all"
@@ -171,6 +183,15 @@ class _Batch:
 
     def _report(self) -> None:
         self.runner.observer.advanced(len(self.runs) - self.reused + sum(list(self.progress.values())))
+
+
+def _trimmed(evaluation: Evaluation, largest: int | None) -> Evaluation:
+    hollow = {
+        name: replace(output, value=np.broadcast_to(np.nan, np.shape(output.value)))
+        for name, output in evaluation.outputs.items()
+        if largest is not None and np.size(output.value) > largest
+    }
+    return replace(evaluation, outputs={**evaluation.outputs, **hollow}) if hollow else evaluation
 
 
 def _require_finite(evaluation: Evaluation) -> None:

@@ -2,17 +2,20 @@
 
 import importlib
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 from fewrun import units
+from fewrun.analyses import sweep
+from fewrun.analyses.grid_error import Gridded
 from fewrun.errors import InputError, at, suggest
 from fewrun.inputs import Input, InputSpace
-from fewrun.model import Array, Description, Evaluation, Model
+from fewrun.model import Array, Description
 from fewrun.schema import Reading
 from fewrun.study import input_tables
+from fewrun.study.input_tables import Varied
 from fewrun.study.template import Template
 
 # Imported when a study asks for one, so that no study pays for another kind's libraries.
@@ -21,8 +24,10 @@ MODEL_KINDS = {
     "layered": "fewrun.applications.layered:LayeredModel",
 }
 
+Check: TypeAlias = Callable[[Mapping[str, float]], object]
 
-class StudyModel(Model, Protocol):
+
+class StudyModel(Gridded, Protocol):
     """What a model kind offers a study. Its class also has `description_type` and `implied_values`.
 
     It is built as `kind(description_at, nominal, recipe, ranges)`: the description as a function of the inputs,
@@ -36,29 +41,24 @@ class StudyModel(Model, Protocol):
 
     def seconds_per_run(self, threads: int) -> float: ...
 
-    def coarser(self) -> "StudyModel | None":
-        """The same model on a coarser grid, where it has a grid."""
 
-    def grid_error(self, fine: Evaluation, coarse: Evaluation) -> Mapping[str, float | Array]:
-        """The absolute error of `fine` by output, in the output's shape, given the coarser model's run."""
-
-
-def bind(table: Mapping[str, Any], input_table: Mapping[str, Any], folder: Path) -> tuple[StudyModel, InputSpace]:
-    kind, table = _kind(table), dict(table)
+def bind(table: Mapping[str, Any], input_table: Mapping[str, Any], folder: Path) -> tuple[StudyModel, list[Varied]]:
+    """`input_table` also holds a sweep's variables."""
+    kind, table = model_kind(table), dict(table)
     reading = Reading(folder, _length_unit(table.pop("length_unit", None)))
 
     def describe(template: Template, values: Mapping[str, float]) -> Any:
         return kind.description_type.read(template.filled(values), reading, "model")
 
     template, named = input_tables.named_inputs(Template(table, reading.length_unit), input_table)
-    means = InputSpace(named).nominal()
+    means = nominal_values(named)
     nominal = describe(template, means)
-    template = replace(template, table=_over(kind.implied_values(nominal), table))
+    template = replace(template, table=over(kind.implied_values(nominal), table))
     template, paths = input_tables.path_inputs(template, input_table, template.filled(means))
-    means = InputSpace([*named, *paths]).nominal()
+    means = nominal_values([*named, *paths])
     nominal = describe(template, means)
 
-    def with_length_unit(variable: Input) -> Input:
+    def with_length_unit(variable: Varied) -> Varied:
         """A bare number is a length if the model reads it just the same with the length unit behind it."""
         if variable.unit or not reading.length_unit:
             return variable
@@ -68,14 +68,39 @@ def bind(table: Mapping[str, Any], input_table: Mapping[str, Any], folder: Path)
             return variable
         return input_tables.measured_in(variable, reading.length_unit) if same == nominal else variable
 
-    space = InputSpace(map(with_length_unit, [*named, *paths]))
+    varied = [with_length_unit(variable) for variable in (*named, *paths)]
     recipe = json.dumps(vars(replace(template)), default=str)
-    model: StudyModel = kind(lambda values: describe(template, values), means, recipe, space.extremes())
-    _refuse_impossible_values(model, space)
-    return model, space
+    return build(kind, lambda values: describe(template, values), recipe, varied), varied
 
 
-def _kind(table: Mapping[str, Any]) -> Any:
+def separated(varied: Sequence[Varied]) -> tuple[InputSpace, list[sweep.Variable]]:
+    """The uncertain inputs, and a sweep's variables."""
+    return InputSpace(v for v in varied if isinstance(v, Input)), [v for v in varied if not isinstance(v, Input)]
+
+
+def nominal_values(varied: Sequence[Varied]) -> dict[str, float]:
+    """The mean of each uncertain input, and the middle value of each swept one."""
+    space, variables = separated(varied)
+    return space.nominal() | {variable.name: variable.middle for variable in variables}
+
+
+def build(
+    kind: Any, description_at: Callable[[Mapping[str, float]], Any], recipe: str, varied: Sequence[Varied]
+) -> StudyModel:
+    """The model, once it is known to be possible wherever its inputs may go."""
+    space, variables = separated(varied)
+    nominal = nominal_values(varied)
+    ranges = space.extremes() | {variable.name: (min(variable.values), max(variable.values)) for variable in variables}
+    # Before the model exists too, since it may itself look at the ends of the ranges.
+    _refuse_impossible_values(description_at, space, nominal)
+    _refuse_impossible_points(description_at, variables, nominal, ends_only=True)
+    model: StudyModel = kind(description_at, nominal, recipe, ranges)
+    _refuse_impossible_values(model.check, space, nominal)
+    _refuse_impossible_points(model.check, variables, nominal, ends_only=False)
+    return model
+
+
+def model_kind(table: Mapping[str, Any]) -> Any:
     name = str(table.get("kind", ""))
     if name not in MODEL_KINDS:
         problem = f"unknown kind '{name}'" if name else "is missing"
@@ -92,19 +117,32 @@ def _length_unit(written: Any) -> str | None:
     return str(written)
 
 
-def _over(base: Any, top: Any) -> Any:
+def over(base: Any, top: Any) -> Any:
     """Tables merged at every depth, where `top` wins."""
     if isinstance(base, dict) and isinstance(top, dict):
-        return {key: _over(base.get(key), top[key]) if key in top else base[key] for key in top | base}
+        return {key: over(base.get(key), top[key]) if key in top else base[key] for key in top | base}
     return top
 
 
-def _refuse_impossible_values(model: StudyModel, space: InputSpace) -> None:
-    nominal = space.nominal()
+def _refuse_impossible_points(
+    check: Check, variables: Sequence[sweep.Variable], nominal: dict[str, float], *, ends_only: bool
+) -> None:
+    if ends_only:
+        variables = [replace(v, values=tuple({min(v.values), max(v.values)})) for v in variables]
+    for point in sweep.grid(variables) if variables else ():
+        try:
+            check(nominal | point)
+        except InputError as error:
+            raise InputError(
+                f"the sweep reaches {sweep.place(variables, point)}, and there {error}. Leave such values out"
+            ) from None
+
+
+def _refuse_impossible_values(check: Check, space: InputSpace, nominal: dict[str, float]) -> None:
     for variable, extremes in zip(space.inputs, space.extremes().values(), strict=True):
         for value in extremes:
             try:
-                model.check(nominal | {variable.name: value})
+                check(nominal | {variable.name: value})
             except InputError as error:
                 raise InputError(
                     f"inputs.{variable.name}: reaches {value:.4g} {variable.unit}".rstrip()

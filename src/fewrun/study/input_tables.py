@@ -2,15 +2,20 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias, TypeVar
 
 from fewrun import expressions, units
+from fewrun.analyses.sweep import Variable
 from fewrun.errors import InputError, at, suggest
-from fewrun.inputs import Input, distributions
+from fewrun.inputs import Input
 from fewrun.study.document import Keys, dotted
+from fewrun.study.sweep_tables import Swept
 from fewrun.study.template import Template, matches, with_unit
 
 MAX_INPUTS = 1000
+
+Varied: TypeAlias = Input | Variable
+_Varied = TypeVar("_Varied", bound=Varied)
 
 
 def entries(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -22,7 +27,11 @@ def entries(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, A
             yield prefix + name, entry
 
 
-def named_inputs(template: Template, table: Mapping[str, Any]) -> tuple[Template, list[Input]]:
+def place_of(name: str, entry: object) -> str:
+    return f"analysis.variables.{name}" if isinstance(entry, Swept | Variable) else f"inputs.{name}"
+
+
+def named_inputs(template: Template, table: Mapping[str, Any]) -> tuple[Template, list[Varied]]:
     """The entries that the model uses as $name. One that is a plain value is a constant."""
     inputs, constants, declared = [], {}, dict(entries(table))
     for keys, formula in template.formulas:
@@ -31,33 +40,33 @@ def named_inputs(template: Template, table: Mapping[str, Any]) -> tuple[Template
                 raise InputError(f"model.{dotted(keys)}: ${name} is not in [inputs]; {suggest(name, declared)}")
     for name, entry in declared.items():
         if name in template.names_used:
-            with at(f"inputs.{name}"):
-                if isinstance(entry, dict):
+            with at(place_of(name, entry)):
+                if isinstance(entry, dict | Swept):
                     inputs.append(read_input(name, entry, None, template.length_unit))
                 else:
                     constants[name] = with_unit(*_number_and_unit(entry))
     return replace(template, constants=constants, units={i.name: i.unit for i in inputs}), inputs
 
 
-def path_inputs(template: Template, table: Mapping[str, Any], nominal: dict[str, Any]) -> tuple[Template, list[Input]]:
-    """All other entries, which are paths into `nominal`. A path that is spelt out wins over one with `*`."""
+def path_inputs(template: Template, table: Mapping[str, Any], nominal: dict[str, Any]) -> tuple[Template, list[Varied]]:
+    """All other entries, which are paths into `nominal`. A sweep's wins, and then the one with fewer `*`."""
     chosen: dict[Keys, tuple[str, Any, Any]] = {}
     for path, entry in entries(table):
         if path in template.names_used:
             continue
-        with at(f"inputs.{path}"):
+        with at(place_of(path, entry)):
             if "." not in path and path not in nominal:
                 raise InputError(f'the model does not use it; write "${path}" where it belongs, or remove it')
             for keys, value in matches(nominal, path):
-                if keys not in chosen or path.count("*") < chosen[keys][0].count("*"):
+                if keys not in chosen or _precedence(path, entry) < _precedence(*chosen[keys][:2]):
                     chosen[keys] = path, entry, value
     if len(chosen) + len(template.units) > MAX_INPUTS:
         raise InputError(f"inputs: {len(chosen) + len(template.units)} is over the limit of {MAX_INPUTS}")
     inputs, targets = [], {}
     for keys, (path, entry, value) in chosen.items():
         name = dotted(keys) if "*" in path else path
-        with at(f"inputs.{name}"):
-            if not isinstance(entry, dict):
+        with at(place_of(name, entry)):
+            if not isinstance(entry, dict | Swept):
                 raise InputError('should be a table, such as { tolerance = "10 %" }')
             if isinstance(value, dict | list):
                 raise InputError(f"names several values; choose one, or all of them with '{name}.*'")
@@ -68,8 +77,17 @@ def path_inputs(template: Template, table: Mapping[str, Any], nominal: dict[str,
     return replace(template, targets=targets, units={**template.units, **{i.name: i.unit for i in inputs}}), inputs
 
 
-def read_input(name: str, entry: Mapping[str, Any], default: Any, length_unit: str | None) -> Input:
+def _precedence(path: str, entry: object) -> tuple[bool, int]:
+    return not isinstance(entry, Swept), path.count("*")
+
+
+def read_input(name: str, entry: Mapping[str, Any] | Swept, default: Any, length_unit: str | None) -> Varied:
     """`default` is the model's own value, where the input is a path."""
+    if isinstance(entry, Swept):
+        variable = entry.variable(name, length_unit)
+        return measured_in(variable, variable.unit)
+    from fewrun.inputs import distributions  # scipy.stats is slow to import, and many studies have no inputs
+
     written = dict(entry)
     kind = str(written.pop("distribution", "normal"))
     if default is not None and distributions.takes_mean(kind):
@@ -92,7 +110,7 @@ def read_input(name: str, entry: Mapping[str, Any], default: Any, length_unit: s
     return measured_in(Input(name, distributions.build(kind, parameters)), unit)
 
 
-def measured_in(variable: Input, unit: str) -> Input:
+def measured_in(variable: _Varied, unit: str) -> _Varied:
     if not unit:
         return variable
     si_unit = units.si_unit(unit)

@@ -4,25 +4,43 @@ from dataclasses import replace
 from pathlib import Path
 
 from fewrun import report
+from fewrun.errors import InputError
 from fewrun.model import Description
 from fewrun.runs import machine
-from fewrun.study.study import Study, make_folder
+from fewrun.study.answering import make_folder
+from fewrun.study.study import Study
 from fewrun.units import spoken_duration
 
 
-def preview(study: Study, out: Path | None, jobs: int | None) -> Description:
+def preview(study: Study, out: Path | None, jobs: int | None, grid_error: bool = True) -> Description:
     """The model's description with the study's cost added. Draws the scene into the study's folder."""
     description = study.model.describe({})
-    runs = 1 if study.analysis is None else study.analysis.runs
+    runs, (extra, note) = study.runs, _coarse_run(study) if grid_error else (0.0, "")
     seconds = study.model.seconds_per_run(machine.cores())
     facts = {
         **description.facts,
-        "Inputs": f"{len(study.space)} uncertain",
-        "Runs": f"{runs}, {min(runs, jobs or machine.runs_at_once(study.model.demand))} at once",
-        "Time": f"about {spoken_duration(runs * seconds)} on {machine.cores()} cores",
+        "Inputs": f"{len(study.space)} uncertain"
+        + (", at their means" if study.variables and len(study.space) else ""),
+        **{
+            f"Sweep of {v.name}": f"{len(v.values)} values, {min(v.values):g} to {max(v.values):g} {v.unit}".rstrip()
+            for v in study.variables
+        },
+        "Runs": f"{runs}, {min(runs, jobs or machine.runs_at_once(study.model.demand))} at once{note}",
+        "Time": f"about {spoken_duration((runs + extra) * seconds)} on {machine.cores()} cores",
     }
     if description.slices:
         picture = make_folder(study.folder(out)) / "scene.png"
         report.draw_scene(description, picture)
         facts["Scene"] = str(picture)
     return replace(description, facts=facts)
+
+
+def _coarse_run(study: Study) -> tuple[float, str]:
+    """What the grid error costs in full-size runs, and the words for it."""
+    try:
+        coarser = study.model.coarser()
+    except InputError as error:
+        return 0.0, f"; no grid error, because on a coarser grid {error}"
+    if coarser is None:
+        return 0.0, ""
+    return coarser.demand.work / study.model.demand.work, ", and one on a coarser grid for the grid error"

@@ -1,23 +1,27 @@
 """A study file, checked and ready to run."""
 
+import math
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from fewrun.analyses import settings
-from fewrun.errors import InputError, at
+from fewrun.analyses.result import Result
+from fewrun.analyses.simulate import simulate
+from fewrun.analyses.sweep import Variable, sweep
+from fewrun.errors import InputError, at, suggest
 from fewrun.inputs import InputSpace
-from fewrun.runs import Observer, Runner, RunStore
+from fewrun.runs import Observer, Runner
 from fewrun.schema import Described, Reading
-from fewrun.study.binding import StudyModel, bind
+from fewrun.study.answering import Destination, answer
+from fewrun.study.binding import StudyModel, bind, nominal_values, separated
 from fewrun.study.document import read_document, with_value
-
-if TYPE_CHECKING:
-    from fewrun.analyses.result import Result
-
-STORE_NAME = "runs.sqlite"
+from fewrun.study.input_tables import Varied, entries
+from fewrun.study.sweep_tables import Swept
 
 
 class Uncertainty(Described):
@@ -27,6 +31,14 @@ class Uncertainty(Described):
     runs: Any
     method: Any = settings.DEFAULT_METHOD
     seed: Any = settings.DEFAULT_SEED
+
+
+class Sweep(Described):
+    kind: Literal["sweep"] = "sweep"
+    variables: dict[str, Any]
+
+
+_ANALYSES: dict[str, type[Uncertainty] | type[Sweep]] = {"uncertainty": Uncertainty, "sweep": Sweep}
 
 
 class _Tables(Described):
@@ -40,7 +52,15 @@ class Study:
     path: Path
     model: StudyModel
     space: InputSpace
-    analysis: Uncertainty | None
+    analysis: Uncertainty | Sweep | None
+    variables: tuple[Variable, ...] = ()  # of a sweep
+
+    @property
+    def runs(self) -> int:
+        """How many the analysis needs."""
+        if isinstance(self.analysis, Uncertainty):
+            return int(self.analysis.runs)
+        return math.prod(len(variable.values) for variable in self.variables)
 
     def folder(self, out: str | Path | None = None) -> Path:
         """Where the results go: `out`, or else beside the study, or here if that place is read-only."""
@@ -49,48 +69,41 @@ class Study:
         beside = self.path.with_suffix(".out")
         return beside if os.access(beside if beside.exists() else beside.parent, os.W_OK) else Path(beside.name)
 
-    def run(self, out: str | Path | None = None, jobs: int | None = None, observer: Observer | None = None) -> "Result":
+    def run(
+        self,
+        out: str | Path | None = None,
+        jobs: int | None = None,
+        observer: Observer | None = None,
+        *,
+        grid_error: bool = True,
+    ) -> Result:
         """The study's analysis. Runs that `out` already holds are reused."""
-        from fewrun.analyses.uncertainty import analyse
-
-        if (chosen := self.analysis) is None:
-            raise InputError(f"{self.path}: has no [analysis]; add one, or use `fewrun simulate` for a single run")
-        options = {"runs": chosen.runs, "seed": chosen.seed, "method": chosen.method}
-        return self._answer(lambda runner: analyse(runner, self.space, **options), out, jobs, observer)
+        return answer(self.model, self._analysis(), self._destination(out), jobs, observer, grid_error)
 
     def simulate(
-        self, out: str | Path | None = None, jobs: int | None = None, observer: Observer | None = None
-    ) -> "Result":
-        """One run at the mean inputs."""
-        from fewrun.analyses.simulate import simulate
-
-        return self._answer(lambda runner: simulate(runner, self.space.nominal(), self.space), out, jobs, observer)
-
-    def _answer(
         self,
-        analysis: Callable[[Runner], "Result"],
-        out: str | Path | None,
-        jobs: int | None,
-        observer: Observer | None,
-    ) -> "Result":
-        from fewrun import report
+        out: str | Path | None = None,
+        jobs: int | None = None,
+        observer: Observer | None = None,
+        *,
+        grid_error: bool = True,
+    ) -> Result:
+        """One run at the mean inputs, and in the middle of a sweep."""
+        varied: list[Varied] = [*self.variables, *self.space.inputs]
+        analysis = partial(simulate, inputs=nominal_values(varied), varied=varied)
+        return answer(self.model, analysis, self._destination(out), jobs, observer, grid_error)
 
-        folder = make_folder(self.folder(out))
-        with RunStore(folder / STORE_NAME) as store:
-            runner = Runner(self.model, store, jobs, observer)
-            result = analysis(runner)
-        runner.observer.stage("Writing the report")
-        result = replace(result, description=self.model.describe(result.attachments))
-        report.write(result, folder, self.path.stem)
-        return result
+    def _destination(self, out: str | Path | None) -> Destination:
+        return Destination(self.folder(out), self.path.stem)
 
+    def _analysis(self) -> Callable[[Runner], Result]:
+        if (chosen := self.analysis) is None:
+            raise InputError(f"{self.path}: has no [analysis]; add one, or use `fewrun simulate` for a single run")
+        if isinstance(chosen, Sweep):
+            return partial(sweep, variables=self.variables, space=self.space)
+        from fewrun.analyses.uncertainty import analyse  # SciPy and scikit-learn, which nothing else here needs
 
-def make_folder(folder: Path) -> Path:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"{folder}: cannot be made a folder ({error.strerror}); choose another place") from None
-    return folder
+        return partial(analyse, space=self.space, runs=chosen.runs, seed=chosen.seed, method=chosen.method)
 
 
 def load_study(path: str | Path, changes: Mapping[str, Any] | None = None) -> Study:
@@ -103,9 +116,27 @@ def load_study(path: str | Path, changes: Mapping[str, Any] | None = None) -> St
     with at(path):
         reading = Reading(path.parent, None)
         tables = _Tables.read(document, reading, "")
-        analysis = None if tables.analysis is None else Uncertainty.read(tables.analysis, reading, "analysis")
-        model, space = bind(tables.model, tables.inputs, path.absolute().parent)
-        if analysis is not None:
+        analysis = None if tables.analysis is None else _read_analysis(tables.analysis, reading)
+        swept = _read_variables(analysis, reading) if isinstance(analysis, Sweep) else {}
+        model, varied = bind(tables.model, dict(entries(tables.inputs)) | swept, path.absolute().parent)
+        space, variables = separated(varied)
+        if isinstance(analysis, Uncertainty):
             with at("analysis"):
                 settings.validate(space, analysis.runs, analysis.method, analysis.seed)
-    return Study(path, model, space, analysis)
+    variables.sort(key=lambda v: [not fnmatchcase(v.name, name) for name in swept])  # as they were written
+    return Study(path, model, space, analysis, tuple(variables))
+
+
+def _read_analysis(table: dict[str, Any], reading: Reading) -> Uncertainty | Sweep:
+    kind = str(table.get("kind", "uncertainty"))
+    if kind not in _ANALYSES:
+        raise InputError(f"analysis.kind: unknown kind '{kind}'; {suggest(kind, _ANALYSES)}")
+    return _ANALYSES[kind].read(table, reading, "analysis")
+
+
+def _read_variables(analysis: Sweep, reading: Reading) -> dict[str, Swept]:
+    if not analysis.variables:
+        raise InputError("analysis.variables: is empty; add one, such as length = { low = 15, high = 17, steps = 21 }")
+    return {
+        name: Swept.read(entry, reading, f"analysis.variables.{name}") for name, entry in entries(analysis.variables)
+    }

@@ -1,0 +1,60 @@
+"""What an array output is, told from its axes alone."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from fewrun.model import Axis, Output
+
+_DEVICES = re.compile(r"con|prn|aux|nul|(com|lpt)\d", re.IGNORECASE)  # Windows allows no file of these names
+
+
+def axes_of(output: Output) -> tuple[Axis, ...]:
+    """An axis for each dimension. Where the output names none, they count its elements."""
+    shape = np.shape(output.value)
+    axes = output.axes or ((output.axis,) if output.axis else ())
+    if tuple(np.size(axis.values) for axis in axes) == shape:
+        return axes
+    names = ["element"] if len(shape) == 1 else [f"index {number + 1}" for number in range(len(shape))]
+    return tuple(Axis(name, np.arange(size)) for name, size in zip(names, shape, strict=True))
+
+
+def along(value: object, unit: str, axes: Sequence[Axis]) -> Output:
+    """An array as an output, with `axis` or `axes` as its dimensions require."""
+    array = np.asarray(value)
+    return Output(array, unit, axes[0]) if len(axes) == 1 else Output(array, unit, axes=tuple(axes))
+
+
+def is_field_map(output: Output) -> bool:
+    """In a sweep, the variables come before a map's own axes."""
+    names = [axis.name for axis in output.axes[-5:]]
+    return names[1:] == ["component", "x", "y", "z"] and names[0] in ("frequency", "time")
+
+
+def is_pattern(output: Output) -> bool:
+    """A far field's linear gain."""
+    names = [axis.name for axis in output.axes[-3:]]
+    return names == ["frequency", "theta", "phi"] and not np.iscomplexobj(output.value)
+
+
+def is_scattering(output: Output) -> bool:
+    """A ratio of waves over frequency, which people read in decibels."""
+    return np.iscomplexobj(output.value) and not output.unit and any(a.name == "frequency" for a in axes_of(output))
+
+
+def file_stems(names: Iterable[str]) -> dict[str, str]:
+    """For each name, a file name that every system takes, and that differs from the others in any letter case."""
+    stems: dict[str, str] = {}
+    taken: set[str] = set()
+    for name in names:
+        plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
+        stem = base = re.sub(r"[^\w-]+", "_", plain).strip("_-")[:60] or "field"
+        number = 1
+        while stem.lower() in taken or _DEVICES.fullmatch(stem):
+            number += 1
+            stem = f"{base}-{number}"
+        stems[name] = stem
+        taken.add(stem.lower())
+    return stems

@@ -1,0 +1,52 @@
+"""The error that a model's grid leaves in an answer, from one more run on a coarser grid."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Protocol
+
+import numpy as np
+
+from fewrun.analyses.result import Result
+from fewrun.errors import InputError, RunError
+from fewrun.model import Array, Evaluation, Model
+from fewrun.runs import Runner
+
+LARGE = 0.05  # a grid error above this share of a scalar output earns a warning
+
+
+class Gridded(Model, Protocol):
+    def coarser(self) -> Model | None:
+        """The same model on a coarser grid, where it has a grid."""
+
+    def grid_error(self, fine: Evaluation, coarse: Evaluation) -> Mapping[str, float | Array]:
+        """The absolute error of `fine` by output, in the output's shape, given the coarser model's run."""
+
+
+def with_grid_error(result: Result, model: Gridded, runner: Runner) -> Result:
+    """`result` with the grid error of its typical run. The answer stands whatever becomes of the coarse run."""
+    typical = result.typical
+    try:
+        if typical is None or typical.evaluation is None or (coarser := model.coarser()) is None:
+            return result
+        result = replace(result, cost=result.cost + coarser.demand.work / model.demand.work)
+        runner.observer.stage("Estimating the grid error")
+        (coarse,) = Runner(coarser, runner.store, 1, runner.observer).run([typical.inputs])
+        if coarse.evaluation is None:
+            raise RunError(coarse.error)
+        found = model.grid_error(typical.evaluation, coarse.evaluation)
+    except (InputError, RunError) as error:
+        warning = (
+            f"The grid error is unknown, because on a coarser grid {str(error).rstrip('.')}. "
+            "To judge it, compare with a run that has a smaller `model.cell`."
+        )
+        return replace(result, warnings=(*result.warnings, warning))
+    errors = {name: e if np.ndim(e) else float(e) for name, e in found.items() if name in result.outputs}
+    return replace(result, grid_error=errors, warnings=(*result.warnings, *_warnings(errors, typical.evaluation)))
+
+
+def _warnings(errors: Mapping[str, float | Array], fine: Evaluation) -> Iterator[str]:
+    for name, error in errors.items():
+        size = np.abs(fine.outputs[name].value)
+        if np.ndim(size) == 0 and error > LARGE * size:
+            share = f"about {100 * error / size:.0f} % of" if error < 10 * size else "far larger than"
+            yield f"The grid error of '{name}' is {share} its value. Use a smaller `model.cell`."

@@ -1,0 +1,126 @@
+"""Pictures of a run's field maps and far-field patterns."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from fewrun.analyses.arrays import along
+from fewrun.analyses.wording import place, quantity
+from fewrun.model import Array, Output
+from fewrun.report import lines
+from fewrun.report.style import BLUE, GREY, INK, ORANGE, WIDTH, colour_bar, legend, panel, scaled
+
+MOST_FRAMES = 3  # frequencies or times that are drawn
+PATTERN_RANGE = 40  # dB from a polar chart's rim to its centre
+_SAME_ANGLE = 1e-6
+
+
+def field_map(name: str, output: Output, error: Any) -> Iterator[tuple[Figure, str]]:
+    """A plane at a few frequencies or times; a volume by three planes through its middle; a line as a curve."""
+    values, (step, component, *space) = np.asarray(output.value), output.axes
+    long = [n for n in range(3) if len(space[n].values) > 1]
+    signed = len(component.values) == 1 and not np.iscomplexobj(values)
+    label = f"{name}, {'xyz'[int(component.values[0])]} component" if signed else f"|{name}|"
+    middle = [len(axis.values) // 2 for axis in space]
+
+    def strength(array: Array) -> Array:
+        return array[:, 0] if signed else np.linalg.norm(array, axis=1)
+
+    if len(long) < 2:
+        reach = np.nan if error is None else np.abs(strength(np.asarray(error)))
+        (part,) = lines.parts(label, along(strength(values), output.unit, [step, *space]), reach)
+        kept = [n for n, size in enumerate(part.values.shape) if size > 1] or [0]
+        part = part.cut(kept, (0, 0, 0, 0))
+        yield (lines.curve(label, [part]) if len(kept) == 1 else lines.family(part)), f"{label}."
+        return
+    planes = [(0, 1), (0, 2), (1, 2)] if len(long) == 3 else [(long[0], long[1])]
+    for frame in _frames(values, 1 if len(long) == 3 else MOST_FRAMES, by_strength=step.name == "time"):
+        for a, b in planes:
+            normal = 3 - a - b
+            plane = strength(values[frame : frame + 1].take(middle[normal], axis=2 + normal))[0]
+            figure = _plane(label, along(plane, output.unit, [space[a], space[b]]), signed)
+            yield figure, f"{label} at {place([step, space[normal]], [frame, middle[normal]])}."
+
+
+def _frames(values: Array, most: int, *, by_strength: bool) -> list[int]:
+    """The frames are cut into `most` groups, and each gives its middle or its strongest."""
+    groups = np.array_split(np.arange(len(values)), min(most, len(values)))
+    if by_strength:
+        return [int(max(group, key=lambda frame: np.abs(values[frame]).max())) for group in groups]
+    return [int(group[len(group) // 2]) for group in groups]
+
+
+def _plane(label: str, plane: Output, signed: bool) -> Figure:
+    values, (across, up) = np.asarray(plane.value), plane.axes
+    extent = np.r_[across.values, up.values]
+    (size, horizontal), (_, vertical) = (scaled(axis.name, axis.unit, extent) for axis in plane.axes)
+    shape = np.ptp(up.values) / np.ptp(across.values)
+    figure, axes = panel(horizontal, vertical, float(np.clip((WIDTH - 1.5) * shape, 1.8, 4.5)) + 0.6)
+    # The field beside a source or an edge would otherwise take all the colours.
+    top = float(np.quantile(np.abs(values), 0.99) or np.abs(values).max() or 1)
+    factor, title = scaled(label, plane.unit, np.array(top))
+    colours = {"cmap": "RdBu_r" if signed else "viridis", "vmin": -top / factor if signed else 0, "vmax": top / factor}
+    mesh = axes.pcolormesh(*(lines.borders(axis.values / size) for axis in plane.axes), values.T / factor, **colours)
+    axes.set_aspect("equal" if 0.1 < shape < 10 else "auto")
+    colour_bar(axes, mesh, title, extend="both" if signed else "max")
+    return figure
+
+
+def pattern(name: str, output: Output, error: Any) -> Iterator[tuple[Figure, str]]:
+    """Polar cuts in dBi: two planes through the z axis, and the cone that is nearest the xy plane."""
+    (part,) = lines.parts(name, output, np.nan if error is None else error, per_decade=10)
+    frequency, theta, phi = (axis.values for axis in output.axes)
+    for frame in _frames(part.values, MOST_FRAMES, by_strength=False):
+        gains = np.array([part.values[frame], part.low[frame], part.high[frame]])
+        where = f"{name} in dBi at {quantity(frequency[frame], 'Hz')}"
+        top = 5 * np.ceil(np.nanmax(gains[0]) / 5 + 0.1)
+        if len(theta) > 1 or len(phi) == 1:
+            columns = dict.fromkeys(int(_apart(phi, angle).argmin()) for angle in (0, np.pi / 2))
+            cuts = {f"φ = {np.degrees(phi[n]):.4g}°": _through_poles(gains, theta, phi, n) for n in columns}
+            yield _polar(cuts, top, from_above=False), f"{where}, against θ from the z axis."
+        if len(phi) > 1:
+            row = int(_apart(theta, np.pi / 2).argmin())
+            if np.sin(theta[row]) > _SAME_ANGLE:
+                cut = {f"θ = {np.degrees(theta[row]):.4g}°": _around(gains[:, row], phi)}
+                yield _polar(cut, top, from_above=True), f"{where}, against φ from the x axis."
+
+
+def _apart(angles: Array, angle: float) -> Array:
+    return np.abs((angles - angle + np.pi) % (2 * np.pi) - np.pi)
+
+
+def _through_poles(gains: Array, theta: Array, phi: Array, column: int) -> tuple[Array, Array]:
+    """Angles and gains in one plane, whose other half is at φ + 180° if the pattern has it."""
+    distances = _apart(phi, phi[column] + np.pi)
+    if distances.min() > _SAME_ANGLE:
+        return theta, gains[:, :, column]
+    return np.r_[-theta[::-1], theta], np.hstack([gains[:, ::-1, distances.argmin()], gains[:, :, column]])
+
+
+def _around(gains: Array, phi: Array) -> tuple[Array, Array]:
+    """Closed, where one more step completes the circle."""
+    if 2 * np.pi - np.ptp(phi) > 1.01 * np.diff(phi).max():
+        return phi, gains
+    return np.r_[phi, phi[0] + 2 * np.pi], np.hstack([gains, gains[:, :1]])
+
+
+def _polar(cuts: dict[str, tuple[Array, Array]], top: float, *, from_above: bool) -> Figure:
+    figure = Figure(figsize=(WIDTH, 3.9))
+    axes: Any = figure.add_axes((0.1, 0.08, 0.8, 0.76), projection="polar")
+    bottom = top - PATTERN_RANGE
+    for (label, (angles, gains)), colour in zip(cuts.items(), (BLUE, ORANGE), strict=False):
+        gain, low, high = np.clip(gains, bottom, top)
+        axes.plot(angles, gain, "." if len(angles) == 1 else "-", color=colour, label=label)
+        if np.isfinite(high).any():
+            shade = {"alpha": 0.22, "linewidth": 0, "label": "grid error" if colour == BLUE else None}
+            axes.fill_between(angles, low, high, color=colour, **shade)
+    if not from_above:
+        axes.set(theta_zero_location="N", theta_direction=-1)
+        axes.set_thetagrids(range(0, 360, 45), [f"{180 - abs(180 - angle)}°" for angle in range(0, 360, 45)])
+    axes.set(rlim=(bottom, top), rticks=np.arange(bottom + 10, top + 1, 10))
+    axes.tick_params(labelsize=9, labelcolor=INK, grid_color="#d5dae0")
+    axes.spines["polar"].set_color(GREY)
+    legend(axes, height=1.09)
+    return figure
