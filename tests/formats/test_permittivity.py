@@ -61,6 +61,7 @@ def test_blanks_a_row_of_units_and_repeats(tmp_path, text):
         ("f (GHz),eps',sigma\n1,4,2", "no known unit"),
         ("f (GHz),eps',eps''\n1,4,2\n2,4,-1", "line 3: the loss has the other sign"),
         ("f (GHz),eps',eps''\n1,4,2\n2,n/a,1", "line 3: 'n/a' is not a number"),
+        ("f (GHz),eps',eps''\n1,4,2\n#DIV/0!,4,1", "line 3: '#DIV/0!' is not a number"),
         ("f (MHz);eps';eps''\n1,000;4.5;2", "mix commas and points"),
         ("f (GHz),eps',eps''\n1,4,5,2", "more numbers than"),
         ("f (GHz),eps',eps''\n1,4,2\nf (MHz),eps',eps''\n1,4,2", "second table"),

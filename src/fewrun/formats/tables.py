@@ -10,6 +10,7 @@ from fewrun.errors import InputError
 from fewrun.formats.files import read_text
 
 MAX_BYTES = 20_000_000
+_COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$).|sep=")  # a spreadsheet's #DIV/0! is a cell
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ def read_rows(path: Path, header: re.Pattern[str] | None = None) -> list[Row]:
 def _split(text: str, separator: str) -> list[Row]:
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
     rows = (Row(reader.line_num, tuple(cell.strip().strip("\0") for cell in cells)) for cells in reader)
-    return [row for row in rows if any(row.cells) and not re.match(r"#.|sep=", row.cells[0])]
+    return [row for row in rows if any(row.cells) and not _COMMENT.match(row.cells[0])]
 
 
 def _numbers_set_apart(rows: list[Row]) -> int:

@@ -74,7 +74,8 @@ def fit_table(table: Table, band: Band) -> tuple[Medium, float]:
     samples = _Samples(table, band)
     smooth = _smooth_curve(samples)
     misses = smooth.permittivity(samples.frequencies) - samples.values
-    if samples.misfit(smooth, _USABLE) > 1 or _rms((misses / abs(samples.values).clip(1))[samples.inside]) > _WORST:
+    whole_error = _rms((misses / abs(samples.values).clip(1))[samples.inside])
+    if samples.misfit(smooth, _USABLE, deviations=3) > 1 or whole_error > _WORST:
         raise InputError(
             f"no passive medium fits it: the best is {samples.error(smooth):.0%} off, because ε′ and ε″ disagree "
             "(Kramers-Kronig) or are too noisy; check the columns and their units, or narrow the band"
@@ -132,9 +133,10 @@ class _Samples:
     def _misses(self, medium: Medium) -> Array:
         return _parts(medium.permittivity(self.frequencies) - self.values)
 
-    def misfit(self, medium: Medium, allowed: float) -> float:
-        """At most 1 if the noise and a relative error of `allowed` explain the misses."""
-        return max(map(_rms, (self._misses(medium) / np.hypot(allowed * self.sizes, 1.5 * self.noise))[:, self.inside]))
+    def misfit(self, medium: Medium, allowed: float, deviations: float = 1.5) -> float:
+        """At most 1 if so many `deviations` of the noise and a relative error of `allowed` explain the misses."""
+        limits = np.hypot(allowed * self.sizes, deviations * self.noise)
+        return max(map(_rms, (self._misses(medium) / limits)[:, self.inside]))
 
     def error(self, medium: Medium) -> float:
         return max(map(_rms, (self._misses(medium) / self.sizes)[:, self.inside]))
@@ -161,9 +163,9 @@ def _noise(values: Array) -> Array:
     """The local standard deviation of ε′ and of ε″, from fourth differences, which a smooth curve hardly has."""
     from scipy.ndimage import median_filter
 
-    if len(values) < _FEWEST_POINTS:
+    if len(values) < 8:
         return np.zeros((2, len(values)))
-    typical = median_filter(abs(np.diff(_parts(values), 4)), size=(1, 41), mode="mirror")
+    typical = median_filter(abs(np.diff(_parts(values), 4)), size=(1, min(41, len(values) - 4)), mode="mirror")
     return np.pad(typical, ((0, 0), (2, 2)), mode="edge") / (0.6745 * np.sqrt(70))
 
 
