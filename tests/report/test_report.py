@@ -2,6 +2,8 @@ import base64
 import csv
 import io
 import json
+import subprocess
+import sys
 from dataclasses import replace
 from html.parser import HTMLParser
 from types import SimpleNamespace
@@ -127,8 +129,19 @@ def test_the_scene_shows_each_material_where_it_is(tmp_path):
 
 
 def test_the_field_is_an_amplitude_in_decibels():
-    mesh = slices.field(PLANE, PLANE.field_strength, (1e-3, 1.0)).axes[0].collections[0]
-    assert np.asarray(mesh.get_array()).T[:2].ravel() == pytest.approx([0, -20, -40, -60])
+    pixels = np.asarray(slices.field(replace(PLANE, markers={}), PLANE.field_strength, (1e-3, 1.0)))[:340] / 255
+    places = []
+    for decibels in (0, -20, -40):
+        match = np.abs(pixels - mpl.colormaps["viridis"](1 + decibels / 60)[:3]).max(axis=2) < 0.03
+        assert match.sum() == pytest.approx(160**2, rel=0.05)
+        places.append(np.argwhere(match).mean(axis=0))
+    assert np.array(places[1:]) - places[0] == pytest.approx(np.array([[-160, 0], [0, 160]]), abs=3)
+
+
+def test_scalar_outputs_are_reported_without_the_slow_libraries():
+    code = "import sys, fewrun.report, fewrun.api, fewrun.study.study; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert "jinja2" in loaded and not {"matplotlib", "scipy", "sklearn", "skrf", "rich"} & set(loaded)
 
 
 def test_the_field_beside_a_source_does_not_take_the_colours():

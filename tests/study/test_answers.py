@@ -51,7 +51,7 @@ def test_the_grid_error_is_the_true_one_and_its_run_is_stored_and_costed(study, 
     entry = written(tmp_path / "part.out")["outputs"]["resonance"]
     assert entry["grid_error"] == pytest.approx(exact_resonance(0.016, 2.2) - entry["value"])
     assert (result.cost, result.runs.done, len(result.table), result.warnings) == (1 + 1 / 16, 1, 1, ())
-    assert result.summary().splitlines()[0].endswith("the grid error is about 2.5e7 Hz (0.39 %).")
+    assert result.summary().splitlines()[0].endswith("the grid error is about 25 MHz (0.39 %).")
     assert study().simulate().grid_error["resonance"] == entry["grid_error"] and solves == [1, 2]
     assert study().simulate(grid_error=False).cost == 1
 

@@ -46,11 +46,22 @@ def with_unit(text: str, unit: str) -> str:
 
 
 def rescaled(unit: str, largest: float) -> tuple[float, str]:
-    """A power of 1000 that makes numbers up to `largest` short, and the unit that they then have."""
+    """A power of 1000 that makes numbers up to `largest` short, and the unit that they then have.
+
+    Radians become degrees.
+    """
+    if unit == "rad":
+        return math.pi / 180, "deg"
     power = 0 if largest == 0 or 0.1 <= largest < 1e4 else 3 * math.floor(math.log10(largest) / 3)
     if unit in _PREFIXED_UNITS and power in _PREFIXES:
         return 10.0**power, _PREFIXES[power] + unit
     return 10.0**power, typeset(f"10^{power} {unit}".rstrip() if power else unit)
+
+
+def measured(value: float | complex, unit: str, digits: int) -> str:
+    """A number with its unit. Frequencies take a prefix, since nobody says 7.5e9 Hz."""
+    factor, shown = rescaled(unit, abs(value)) if unit == "Hz" else (1.0, unit)
+    return with_unit(number(value / factor, digits), shown)
 
 
 def counted(count: int, noun: str) -> str:
@@ -63,7 +74,7 @@ def label(name: str, output: Statistics | Output) -> str:
 
 def quantity(value: float, unit: str) -> str:
     """A position along an axis, such as 2.45 GHz."""
-    factor, shown = rescaled(unit, abs(value)) if unit in _PREFIXED_UNITS else (1.0, typeset(unit))
+    factor, shown = rescaled(unit, abs(value)) if unit in (*_PREFIXED_UNITS, "rad") else (1.0, typeset(unit))
     return f"{value / factor:.6g} {shown}".rstrip()
 
 
@@ -90,7 +101,7 @@ def headline(result: Result) -> str:
 def _spread_text(result: Result, name: str, output: Statistics) -> str:
     where, mean, std = _most_varied(output)
     start = f"From {counted(result.runs.done, 'run')}, {label(name, output)}"
-    average = with_unit(number(mean.value, max(3, digits_for(mean.value, std.value))), output.unit)
+    average = measured(mean.value, output.unit, max(3, digits_for(mean.value, std.value)))
     if std.high == 0:
         return f"{start} does not vary: it is {average} in all of them"
     if where:
@@ -126,7 +137,7 @@ def tables(result: Result) -> dict[str, list[list[str]]]:
 def _outputs_table(result: Result) -> list[list[str]]:
     rows = [["output", "value", "grid error"]]
     for name, output in result.outputs.items():
-        text = _swept_text(result, output) if result.variables else _value_text(output)
+        text = _swept_text(result, output).split(" ", 1)[1] if result.variables else _value_text(output)
         rows.append([name, text, _grid_error_text(result, name)])
     return rows if result.grid_error else [row[:2] for row in rows]
 
@@ -151,7 +162,7 @@ def _grid_error_text(result: Result, name: str) -> str:
     if name not in result.grid_error or result.typical is None or result.typical.evaluation is None:
         return ""
     error, output = result.grid_error[name], result.typical.evaluation.outputs[name]
-    text, size = with_unit(number(float(np.max(error)), 2), output.unit), np.abs(output.value).max()
+    text, size = measured(float(np.max(error)), output.unit, 2), np.abs(output.value).max()
     share = f"{number(100 * np.max(error) / size, 2)} %" if np.max(error) < size else ""
     if np.ndim(error):
         return f"up to {share} of the peak" if share else f"up to {text}"
@@ -159,15 +170,16 @@ def _grid_error_text(result: Result, name: str) -> str:
 
 
 def _swept_text(result: Result, output: Output) -> str:
+    """Starts with a verb of one word."""
     if np.ndim(output.value) > len(result.variables) or np.iscomplexobj(output.value):
         return f"has {_value_text(output)}"
     values = np.asarray(output.value)
     low, high = (np.unravel_index(find(values), values.shape) for find in (np.nanargmin, np.nanargmax))
     if values[low] == values[high]:
-        return f"stays at {with_unit(number(values[low], 5), output.unit)}"
+        return f"stays at {measured(values[low], output.unit, 5)}"
     digits = max(4, digits_for(values[high], values[high] - values[low]))
     ends = (
-        f"{with_unit(number(values[end], digits), output.unit)} ({place(result.variables, list(map(int, end)))})"
+        f"{measured(values[end], output.unit, digits)} ({place(result.variables, list(map(int, end)))})"
         for end in (low, high)
     )
     return "ranges from " + " to ".join(ends)
@@ -216,7 +228,7 @@ def _texts(estimate: Estimate) -> tuple[str, str]:
 
 def _value_text(output: Output) -> str:
     if np.ndim(output.value) == 0:
-        return with_unit(number(np.asarray(output.value).item(), 5), output.unit)
+        return measured(np.asarray(output.value).item(), output.unit, 5)
     is_complex = np.iscomplexobj(output.value)
     values = np.abs(output.value) if is_complex else np.asarray(output.value)
     if not values.size:
@@ -227,7 +239,9 @@ def _value_text(output: Output) -> str:
         axis = next(n for n, each in reversed(list(enumerate(axes_of(output)))) if each.name == "frequency")
         frequency = axes_of(output)[axis].values[np.unravel_index(find(values), values.shape)[axis]]
         at = f"at {quantity(frequency, 'Hz')}"
-        span = f"from {low:.1f} {unit} ({at}) to {high:.1f} {unit}" if is_complex else f"up to {high:.2f} {unit} ({at})"
+        span = (
+            f"from {low:z.1f} {unit} ({at}) to {high:z.1f} {unit}" if is_complex else f"up to {high:.2f} {unit} ({at})"
+        )
         return f"{counted(values.size, 'value')} {span}"
     span = with_unit(f"{number(np.nanmin(values))} to {number(np.nanmax(values))}", output.unit)
     return f"{counted(values.size, 'value')}{' with magnitudes' if is_complex else ''} from {span}"

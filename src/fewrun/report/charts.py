@@ -8,8 +8,9 @@ from matplotlib.figure import Figure
 from fewrun.analyses.arrays import axes_of
 from fewrun.analyses.result import Histogram, Statistics
 from fewrun.model import Array, Output
+from fewrun.report.canvas import GREY, INK
 from fewrun.report.lines import decibels
-from fewrun.report.style import BLUE, GREY, INK, ORANGE, legend, line_style, panel, scaled
+from fewrun.report.style import BLUE, ORANGE, legend, line_style, panel, scaled
 
 _SHADE: dict[str, Any] = {"color": BLUE, "alpha": 0.2, "linewidth": 0}
 
@@ -66,7 +67,7 @@ def band(name: str, output: Statistics, error: Array | None) -> Figure:
     axes.plot(positions, curves[0], line_style(mean.size), color=BLUE, label="mean")
     axes.fill_between(positions, curves[1], curves[2], label="5 % to 95 % quantile", **_SHADE)
     if error is not None:
-        axes.fill_between(positions, curves[3], curves[4], label="grid error", **_SHADE | {"color": ORANGE})
+        axes.fill_between(positions, curves[3], curves[4], label="grid error", color=ORANGE, alpha=0.2, linewidth=0)
     if in_decibels:  # a band that reaches zero has no lower end
         axes.set_ylim(max(curves[0].min() - 10, np.nanmin(curves)) - 1, np.nanmax(curves) + 1)
     legend(axes)

@@ -10,7 +10,8 @@ from fewrun.analyses.arrays import along
 from fewrun.analyses.wording import place, quantity
 from fewrun.model import Array, Output
 from fewrun.report import lines
-from fewrun.report.style import BLUE, GREY, INK, ORANGE, WIDTH, colour_bar, legend, panel, scaled
+from fewrun.report.canvas import GREY, INK
+from fewrun.report.style import BLUE, ORANGE, WIDTH, colour_bar, legend, panel, scaled
 
 MOST_FRAMES = 3  # frequencies or times that are drawn
 PATTERN_RANGE = 40  # dB from a polar chart's rim to its centre
@@ -61,7 +62,11 @@ def _plane(label: str, plane: Output, signed: bool) -> Figure:
     # The field beside a source or an edge would otherwise take all the colours.
     top = float(np.quantile(np.abs(values), 0.99) or np.abs(values).max() or 1)
     factor, title = scaled(label, plane.unit, np.array(top))
-    colours = {"cmap": "RdBu_r" if signed else "viridis", "vmin": -top / factor if signed else 0, "vmax": top / factor}
+    colours: dict[str, Any] = {
+        "cmap": "RdBu_r" if signed else "viridis",
+        "vmin": -top / factor if signed else 0,
+        "vmax": top / factor,
+    }
     mesh = axes.pcolormesh(*(lines.borders(axis.values / size) for axis in plane.axes), values.T / factor, **colours)
     axes.set_aspect("equal" if 0.1 < shape < 10 else "auto")
     colour_bar(axes, mesh, title, extend="both" if signed else "max")
@@ -114,7 +119,7 @@ def _polar(cuts: dict[str, tuple[Array, Array]], top: float, *, from_above: bool
         gain, low, high = np.clip(gains, bottom, top)
         axes.plot(angles, gain, "." if len(angles) == 1 else "-", color=colour, label=label)
         if np.isfinite(high).any():
-            shade = {"alpha": 0.22, "linewidth": 0, "label": "grid error" if colour == BLUE else None}
+            shade = {"alpha": 0.22, "linewidth": 0, "label": "grid error" if label == list(cuts)[-1] else None}
             axes.fill_between(angles, low, high, color=colour, **shade)
     if not from_above:
         axes.set(theta_zero_location="N", theta_direction=-1)

@@ -16,7 +16,7 @@ from fewrun.formats.fields import collection_file, grid_file
 from fewrun.formats.touchstone import as_touchstone
 from fewrun.model import Array, Axis, Description
 from fewrun.report import page, slices
-from fewrun.report.style import png
+from fewrun.report.canvas import png
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 

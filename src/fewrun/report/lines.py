@@ -14,7 +14,8 @@ from matplotlib.figure import Figure
 from fewrun.analyses.arrays import axes_of, is_scattering
 from fewrun.analyses.wording import quantity
 from fewrun.model import Array, Axis, Output
-from fewrun.report.style import BLUE, GREY, INK, ORANGE, colour_bar, legend, line_style, panel, scaled
+from fewrun.report.canvas import GREY, INK
+from fewrun.report.style import BLUE, ORANGE, colour_bar, legend, line_style, panel, scaled
 
 DEEPEST = 80  # dB below the highest value that a chart shows
 MOST_NAMED = 5  # curves in a legend; more get a colour bar
@@ -70,9 +71,10 @@ def curve(name: str, shown: Sequence[Part]) -> Figure:
         axes.plot(positions, part.values / factor, style, color=colour, label=word if len(shown) > 1 else None)
     limits = axes.get_ylim()
     for part, colour in zip(shown, (BLUE, ORANGE), strict=False):
-        _draw_error(axes, positions, part, factor, colour, "grid error" if part is first else None)
+        _draw_error(axes, positions, part, factor, colour, "grid error" if part is first else "")
     if first.unit.startswith("dB"):  # where the error exceeds the value, the band has no lower end
-        axes.set_ylim(bottom=limits[0] - 0.1 * np.ptp(limits))
+        top = np.max(first.high, initial=limits[1], where=np.isfinite(first.high))
+        axes.set_ylim(limits[0] - 0.1 * np.ptp(limits), top)
     if (gaps := positions[np.isnan(first.values)]).size:
         along_bottom = axes.get_xaxis_transform()
         axes.plot(gaps, 0.03 + 0 * gaps, "x", color=INK, transform=along_bottom, label="failed")
@@ -80,7 +82,7 @@ def curve(name: str, shown: Sequence[Part]) -> Figure:
     return figure
 
 
-def _draw_error(axes: Axes, positions: Array, part: Part, factor: float, colour: str, label: str | None) -> None:
+def _draw_error(axes: Axes, positions: Array, part: Part, factor: float, colour: str, label: str) -> None:
     known, low, high = np.isfinite(part.high), part.low / factor, part.high / factor
     if known.sum() > 1:
         axes.fill_between(positions, low, high, color=colour, alpha=0.22, linewidth=0, label=label)
@@ -97,14 +99,14 @@ def family(part: Part) -> Figure:
     size, title = scaled(member.name, member.unit, member.values)
     norm = (LogNorm if _is_logarithmic(member.values) else Normalize)(*member.values[[0, -1]] / size)
     colours = ScalarMappable(norm, ListedColormap(colormaps["viridis"](np.linspace(0, 0.88, 128))))
-    style = {"linewidth": 1.2, "markersize": 4}
+    style: dict[str, Any] = {"linewidth": 1.2, "markersize": 4}
     for row in sorted(chosen):
         colour = colours.to_rgba(member.values[row] / size)
         label = quantity(member.values[row], member.unit) if len(chosen) <= MOST_NAMED else None
         axes.plot(positions, part.values[row] / factor, line_style(len(positions)), color=colour, label=label, **style)
     limits = axes.get_ylim()
     for row in np.flatnonzero(np.isfinite(part.high).any(axis=1)):
-        _draw_error(axes, positions, part.cut([1], (row, 0)), factor, GREY, "grid error")
+        _draw_error(axes, positions, part.cut([1], (int(row), 0)), factor, GREY, "grid error")
     axes.set_ylim(limits)
     legend(axes, member.name if len(chosen) <= MOST_NAMED else None)
     if len(chosen) > MOST_NAMED:

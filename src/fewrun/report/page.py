@@ -7,14 +7,15 @@ from importlib.metadata import version
 from itertools import islice
 
 import jinja2
-from matplotlib.figure import Figure
+import numpy as np
+from PIL.Image import Image
 
 from fewrun.analyses import wording
-from fewrun.analyses.result import Result
+from fewrun.analyses.result import Result, Statistics
 from fewrun.analyses.settings import METHODS
 from fewrun.model import Description, Slice
-from fewrun.report import output_pictures, slices
-from fewrun.report.style import png
+from fewrun.report import slices
+from fewrun.report.canvas import png
 
 MOST_CHARTS = 48  # the tables have every output
 
@@ -57,13 +58,18 @@ def render(result: Result, title: str) -> str:
     )
 
 
-def _picture(figure: Figure, caption: str) -> Picture:
-    return Picture("data:image/png;base64," + base64.b64encode(png(figure)).decode(), caption)
+def _picture(image: Image, caption: str) -> Picture:
+    return Picture("data:image/png;base64," + base64.b64encode(png(image)).decode(), caption)
 
 
 def _charts(result: Result) -> Iterator[Picture]:
-    drawn = (picture for name in result.outputs for picture in output_pictures.pictures(result, name))
-    return (_picture(figure, caption) for figure, caption in islice(drawn, MOST_CHARTS))
+    if not any(isinstance(output, Statistics) or np.ndim(output.value) for output in result.outputs.values()):
+        return
+    from fewrun.report import output_pictures, style  # Matplotlib takes as long as a small run
+
+    charts = (chart for name in result.outputs for chart in output_pictures.pictures(result, name))
+    for figure, caption in islice(charts, MOST_CHARTS):
+        yield _picture(style.drawn(figure), caption)
 
 
 def _fields(planes: Sequence[Slice], span: tuple[float, float] | None) -> Iterator[Picture]:

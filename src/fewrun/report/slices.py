@@ -3,17 +3,12 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.colors import to_rgb
-from matplotlib.figure import Figure
-from matplotlib.patches import Patch
-from matplotlib.patheffects import withStroke
+from PIL import Image, ImageDraw
 
 from fewrun.model import Array, Slice
-from fewrun.report.style import INK, LITERAL, WIDTH, colour_bar, name_axes, panel
+from fewrun.report.canvas import INK, TEXT, WIDTH, Canvas, colour_scale, font, rgb
 
 # Paul Tol's light, muted and vibrant schemes. No 25 colours are distinct to every eye,
 # so each material also carries its number.
@@ -23,11 +18,10 @@ COLOURS = (
     "#cc6677", "#225555", "#ee7733", "#33bbee", "#555555", "#ee3377", "#666633", "#ffcccc",
 )  # fmt: skip
 COPPER = "#b8622b"
-FIELD_SHARES = (0.02, 0.99)  # quantiles of the planes' field between which the colours run
+FIELD_SHARES = (0.02, 0.95)  # quantiles of the planes' field between which the colours run
 FIELD_RANGES = (6, 80)  # dB: the least and the most that they span
 MOST_MESH_LINES = 160  # across a picture, on average; more would merge
-MARKERS = "o^sDvP"
-_HALO = [withStroke(linewidth=2.2, foreground="white")]
+_LINE = 2 * TEXT - 8  # pixels from one line of a legend to the next
 
 
 @dataclass(frozen=True)
@@ -48,29 +42,34 @@ def legend(slices: Sequence[Slice]) -> dict[str, Key]:
     return {name: Key(rank + 1, COLOURS[rank % len(COLOURS)]) for rank, (name, _) in enumerate(areas.most_common())}
 
 
-def materials(plane: Slice, keys: Mapping[str, Key]) -> Figure:
-    figure, axes = panel("", "", _height(plane))
-    _draw_materials(axes, plane, keys)
-    return figure
+def materials(plane: Slice, keys: Mapping[str, Key], with_mesh: bool = False) -> Image.Image:
+    canvas = _canvas(plane)
+    colours = [keys[name].colour if name in keys else "white" for name in plane.material_names[1:]]
+    canvas.cells(rgb(["white", *colours])[plane.materials.astype(int)])
+    if with_mesh:
+        _draw_mesh(canvas, plane)
+    _draw_metal_and_markers(canvas, plane, width=4)
+    _draw_numbers(canvas, plane, keys)
+    return canvas.image
 
 
-def scene(slices: Sequence[Slice]) -> Figure:
-    """All material slices side by side, above their legend."""
+def scene(slices: Sequence[Slice]) -> Image.Image:
+    """All material slices side by side with their mesh, above their legend."""
     keys, columns = legend(slices), 2 * len(slices)
-    height = max(map(_height, slices)) + 0.5 + 0.2 * np.ceil((len(keys) + 1) / columns)
-    figure = Figure(figsize=(WIDTH * len(slices), height), layout="constrained")
-    for axes, plane in zip(figure.subplots(1, len(slices), squeeze=False)[0], slices, strict=True):
-        _draw_materials(axes, plane, keys)
-        _draw_mesh(axes, plane)
-        axes.set_title(plane.title, fontsize=11, y=1, **LITERAL)
-    entries = {f"{key.number}  {name}": key.colour for name, key in keys.items()}
+    entries = {f"{key.number}  {' '.join(name.split())}": key.colour for name, key in keys.items()}
     entries |= {"metal": COPPER} if has_metal(slices) else {}
-    if entries:
-        patches = [Patch(color=colour, label="material") for colour in entries.values()]
-        box = figure.legend(handles=patches, loc="outside lower center", ncols=columns, frameon=False, fontsize=9)
-        for text, name in zip(box.get_texts(), entries, strict=True):
-            text.set(text=name, **LITERAL)
-    return figure
+    pictures = [materials(plane, keys, with_mesh=True) for plane in slices]
+    bottom = _LINE + max(picture.height for picture in pictures)
+    sheet = Image.new("RGB", (WIDTH * len(slices), bottom + _LINE * (1 + -(-len(entries) // columns))), "white")
+    draw = ImageDraw.Draw(sheet)
+    for number, (plane, picture) in enumerate(zip(slices, pictures, strict=True)):
+        sheet.paste(picture, (number * WIDTH, _LINE))
+        draw.text(((number + 0.56) * WIDTH, _LINE), " ".join(plane.title.split()), INK, font(TEXT + 3), "ms")
+    for number, (name, colour) in enumerate(entries.items()):
+        x, y = number % columns * WIDTH / 2 + _LINE, bottom + _LINE * (number // columns + 0.5)
+        draw.rectangle((x, y, x + TEXT, y + TEXT), colour)
+        draw.text((x + _LINE, y + TEXT / 2), name, INK, font(TEXT), "lm")
+    return sheet
 
 
 def has_metal(slices: Sequence[Slice]) -> bool:
@@ -88,30 +87,36 @@ def field_span(slices: Sequence[Slice]) -> tuple[float, float] | None:
     return float(np.clip(low, widest, narrowest)), float(high)
 
 
-def field(plane: Slice, strength: Array, span: tuple[float, float]) -> Figure:
+def field(plane: Slice, strength: Array, span: tuple[float, float]) -> Image.Image:
     """An amplitude in decibels below the top of `span`, over the borders between materials."""
-    figure, axes = panel("", "", _height(plane))
-    decibels = 20 * np.log10(np.maximum(strength / span[1], 1e-20))
-    mesh = axes.pcolormesh(*plane.edges, decibels.T, cmap="viridis", vmin=20 * np.log10(span[0] / span[1]), vmax=0)
-    _draw_segments(axes, _borders(plane), color="white", linewidth=0.45, alpha=0.7)
-    _finish(axes, plane, metal_width=0.7)
-    colour_bar(axes, mesh, "field strength (dB)", extend="both")
-    return figure
+    canvas = _canvas(plane, room_below=105)
+    decibels, lowest = (20 * np.log10(np.fmax(each / span[1], 1e-20)) for each in (strength, span[0]))
+    canvas.cells(colour_scale(1 - decibels / lowest))
+    canvas.segments(_borders(plane), "#ffffffb0", 1)
+    _draw_metal_and_markers(canvas, plane, width=2)
+    canvas.colour_bar(float(lowest), 0, "field strength (dB)")
+    return canvas.image
 
 
-def _draw_segments(axes: Axes, segments: Array, **style: Any) -> None:
-    """As one broken line, which is far quicker than a line for each."""
-    broken = np.concatenate([segments, np.full((len(segments), 1, 2), np.nan)], axis=1).reshape(-1, 2)
-    axes.plot(*broken.T, scalex=False, scaley=False, **style)
+def _canvas(plane: Slice, room_below: int = 0) -> Canvas:
+    return Canvas(plane.edges, [f"{axis} ({plane.length_unit})" for axis in plane.axes], room_below)
 
 
-def _draw_mesh(axes: Axes, plane: Slice) -> None:
+def _draw_mesh(canvas: Canvas, plane: Slice) -> None:
     longest = max(np.ptp(edges) for edges in plane.edges)
     if plane.mesh is None or min(np.ptp(lines) / len(lines) for lines in plane.mesh) < longest / MOST_MESH_LINES:
         return
-    style: dict[str, Any] = {"color": INK, "linewidth": 0.25, "alpha": 0.35, "zorder": 1.5}
-    axes.vlines(plane.mesh[0], *plane.edges[1][[0, -1]], **style)
-    axes.hlines(plane.mesh[1], *plane.edges[0][[0, -1]], **style)
+    (left, right), (bottom, top) = (edges[[0, -1]] for edges in plane.edges)
+    upright = [[[x, bottom], [x, top]] for x in plane.mesh[0]]
+    level = [[[left, y], [right, y]] for y in plane.mesh[1]]
+    canvas.segments(np.array(upright + level), f"{INK}40", 1)
+
+
+def _draw_metal_and_markers(canvas: Canvas, plane: Slice, width: int) -> None:
+    if plane.metal is not None:
+        canvas.segments(plane.metal, COPPER, width)
+    for rank, (name, position) in enumerate(plane.markers.items()):
+        canvas.marker(position, name, rank)
 
 
 def _depth(inside: Array) -> Array:
@@ -124,16 +129,7 @@ def _depth(inside: Array) -> Array:
     return depth
 
 
-def _height(plane: Slice) -> float:
-    width, height = (np.ptp(edges) for edges in plane.edges)
-    return float(np.clip((WIDTH - 0.7) * height / width, 1.0, 5.0)) + 0.6
-
-
-def _draw_materials(axes: Axes, plane: Slice, keys: Mapping[str, Key]) -> None:
-    colours = [keys[name].colour if name in keys else "white" for name in plane.material_names[1:]]
-    palette = np.array([to_rgb(colour) for colour in ["white", *colours]])
-    axes.pcolormesh(*plane.edges, palette[plane.materials.T.astype(int)])
-    _finish(axes, plane)
+def _draw_numbers(canvas: Canvas, plane: Slice, keys: Mapping[str, Key]) -> None:
     centres = [(edges[1:] + edges[:-1]) / 2 for edges in plane.edges]
     positions = np.stack(np.meshgrid(*centres, indexing="ij"), axis=-1)
     room = 0.05 * max(np.ptp(edges) for edges in plane.edges)
@@ -146,23 +142,7 @@ def _draw_materials(axes: Axes, plane: Slice, keys: Mapping[str, Key]) -> None:
         for other in taken:
             depth *= np.minimum(1, np.linalg.norm(positions[inside] - other, axis=1) / room) ** 4
         taken.append(tuple(positions[inside][depth.argmax()]))
-        number = str(keys[plane.material_names[index]].number)
-        axes.text(*taken[-1], number, fontsize=7, color=INK, ha="center", va="center", path_effects=_HALO)
-
-
-def _finish(axes: Axes, plane: Slice, metal_width: float = 1.5) -> None:
-    """Axis titles, true proportions, the metal and the markers."""
-    if plane.metal is not None:
-        _draw_segments(axes, np.reshape(plane.metal, (-1, 2, 2)), color=COPPER, linewidth=metal_width)
-    name_axes(axes, *(f"{axis} ({plane.length_unit})" for axis in plane.axes))
-    axes.spines[:].set_visible(True)
-    (left, right), (bottom, top) = (edges[[0, -1]] for edges in plane.edges)
-    axes.set(xlim=(left, right), ylim=(bottom, top), aspect="equal")
-    for rank, (name, (x, y)) in enumerate(plane.markers.items()):
-        axes.plot(x, y, MARKERS[rank % len(MARKERS)], color="white", markeredgecolor="black", markersize=6)
-        side = -1 if x > left + 0.7 * (right - left) else 1
-        place = {"textcoords": "offset points", "ha": "left" if side > 0 else "right", **LITERAL}
-        axes.annotate(name, (x, y), (7 * side, 0), fontsize=9, color=INK, path_effects=_HALO, va="center", **place)
+        canvas.label(taken[-1], str(keys[plane.material_names[index]].number))
 
 
 def _borders(plane: Slice) -> Array:

@@ -1,6 +1,5 @@
-"""The look that all pictures share. Nothing here touches pyplot or Matplotlib's settings."""
+"""The look that all charts share. Nothing here touches pyplot or Matplotlib's settings."""
 
-import io
 import textwrap
 import warnings
 from typing import Any
@@ -14,8 +13,9 @@ from PIL import Image, ImageChops
 
 from fewrun.analyses.wording import rescaled
 from fewrun.model import Array
+from fewrun.report.canvas import GREY, INK
 
-BLUE, ORANGE, GREY, INK = "#0072b2", "#d55e00", "#8a929b", "#1c2530"  # the first two: Okabe and Ito's
+BLUE, ORANGE = "#0072b2", "#d55e00"  # Okabe and Ito's
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}  # for any text that a user may have written
 WIDTH = 4.6  # inches: small, so that the type is still legible on a phone
 DOTS_PER_INCH = 170
@@ -25,7 +25,7 @@ _MARGIN = 12  # pixels
 
 
 def panel(horizontal: str, vertical: str, height: float = 3.3) -> tuple[Figure, Axes]:
-    """Axes with room all round for their labels, which `png` trims: far quicker than solving for a layout."""
+    """Axes with room all round for their labels, which `drawn` trims: far quicker than solving for a layout."""
     figure = Figure(figsize=(WIDTH + 2 * _ROOM, height + 2 * _ROOM))
     inches = np.array([_ROOM + 0.7, _ROOM + 0.5, WIDTH - 0.8, height - 0.7])
     left, bottom, across, up = inches / np.tile(figure.get_size_inches(), 2)
@@ -62,8 +62,8 @@ def legend(axes: Axes, title: str | None = None, height: float = 1.0) -> None:
         box = axes.legend(
             loc="lower center", bbox_to_anchor=(0.5, height), ncols=count if count < 5 else 3, fontsize=9, **spacing
         )
-        box.set_title((title and textwrap.shorten(title, 60)) or "", {"size": 9})
-        box.get_title().set(**LITERAL)
+        box.set_title(textwrap.shorten(title or "", 60))
+        box.get_title().set(fontsize=9, **LITERAL)
 
 
 def colour_bar(axes: Axes, colours: ScalarMappable, title: str, extend: str = "neither") -> None:
@@ -76,7 +76,7 @@ def colour_bar(axes: Axes, colours: ScalarMappable, title: str, extend: str = "n
     bar.ax.spines[:].set_color(GREY)
 
 
-def png(figure: Figure) -> bytes:
+def drawn(figure: Figure) -> Image.Image:
     """Drawn once, and cut down to its content."""
     figure.set(dpi=DOTS_PER_INCH, facecolor="white")
     canvas = FigureCanvasAgg(figure)
@@ -92,6 +92,4 @@ def png(figure: Figure) -> bytes:
         min(right + _MARGIN, image.width),
         min(bottom + _MARGIN, image.height),
     )
-    buffer = io.BytesIO()
-    image.crop(box).save(buffer, "png", compress_level=3)
-    return buffer.getvalue()
+    return image.crop(box)

@@ -1,10 +1,8 @@
 """From a model and an analysis to a result and its files: the one path of study files and of Python callers."""
 
-import threading
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from importlib import import_module
 from pathlib import Path
 
 from fewrun.analyses.grid_error import with_grid_error
@@ -39,8 +37,6 @@ def answer(
         store_path = destination.folder / STORE_NAME if destination.keeps_runs else None
     with ExitStack() as stack:
         observer = observer or stack.enter_context(showing_long_work())
-        if destination is not None and model.demand.concurrent:
-            stack.callback(_load_report_meanwhile().join)
         with RunStore(store_path) as store:
             runner = Runner(model, store, jobs, observer)
             result = analysis(runner)
@@ -61,10 +57,3 @@ def make_folder(folder: Path) -> Path:
     except OSError as error:
         raise InputError(f"{folder}: cannot be made a folder ({error.strerror}); choose another place") from None
     return folder
-
-
-def _load_report_meanwhile() -> threading.Thread:
-    """Matplotlib is slow to import, and a model that releases the interpreter's lock leaves time for it."""
-    thread = threading.Thread(target=import_module, args=("fewrun.report",), daemon=True)
-    thread.start()
-    return thread

@@ -113,7 +113,7 @@ def read_input(name: str, entry: Mapping[str, Any] | Swept, default: Any, length
 def measured_in(variable: _Varied, unit: str) -> _Varied:
     if not unit:
         return variable
-    si_unit = units.si_unit(unit)
+    si_unit = "rad" if str(units.parse_unit(unit)) in ("degree", "radian") else units.si_unit(unit)
     return replace(variable, unit=unit, to_si=units.factor(unit, si_unit), si_unit=si_unit)
 
 
