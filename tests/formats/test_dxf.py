@@ -91,6 +91,12 @@ def test_a_unit_is_never_guessed(tmp_path):
         assert read_dxf(file, unit=MM).bounds[2] == pytest.approx(4 * MM)
 
 
+def test_spaces_at_the_ends_of_lines_do_not_count(tmp_path):
+    file = saved(tmp_path, square)
+    file.write_text(file.read_text().replace("\n", "  \n"))
+    assert read_dxf(file).area == pytest.approx(16 * MM**2)
+
+
 def test_layers(tmp_path):
     file = saved(tmp_path, lambda space: (inserted(space), square(space, layer="ground")))
     assert read_dxf(file, "GROUND").area == pytest.approx(16 * MM**2)

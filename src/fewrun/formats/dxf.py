@@ -53,7 +53,7 @@ def read_dxf(path: Path, layer: str | None = None, unit: float | None = None) ->
         try:
             import ezdxf.filemanagement as drawings
 
-            drawing = drawings.readfile(path) if text is None else drawings.read(io.StringIO(text.strip(), None))
+            drawing = drawings.readfile(path) if text is None else drawings.read(_trimmed(text))
             # A drawing without a header is given one, in metres.
             stated = b"$INSUNITS" in content if text is None else "$INSUNITS" in text
             entities = _chosen(drawing, layer)
@@ -65,6 +65,10 @@ def read_dxf(path: Path, layer: str | None = None, unit: float | None = None) ->
         except Exception as error:  # a damaged drawing raises errors of every kind inside the library
             cause = " ".join(str(error).split())[:120].rstrip(".") or "it ends early"
             raise InputError(f"is damaged or no DXF file ({cause}); export it again as DXF") from None
+
+
+def _trimmed(text: str) -> io.StringIO:
+    return io.StringIO("\n".join(line.rstrip() for line in io.StringIO(text.strip(), newline=None)))
 
 
 def _placed(entities: Iterable[Any], inherited: str = "0", depth: int = 0) -> Iterator[tuple[str, Any]]:

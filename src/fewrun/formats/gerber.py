@@ -48,6 +48,7 @@ class _Parser(GerberParser):
 
     def __init__(self) -> None:
         super().__init__(GerberFile())
+        self.operation = ""  # holds for later coordinates that name none
         self.repeats: list[tuple[int, int, int, float, float]] = []  # first object, counts and steps
 
     def warn(self, msg: str, kls: type = SyntaxWarning) -> None:
@@ -58,6 +59,8 @@ class _Parser(GerberParser):
 
     def _split_commands(self, data: str) -> Iterator[str]:
         position, self.lineno = 0, 1
+        # Until a file says otherwise, arcs are single-quadrant with unsigned offsets. gerbonara's name is inverted.
+        self.multi_quadrant_mode = not re.search(r"[IJ]-\d", data)
         while not self.eof_found and (match := _COMMAND.match(data, position)):
             self.lineno += match[0].count("\n")
             position, block = match.end(), (match[2] or match[3] or "").replace("\n", "").strip()
@@ -68,7 +71,24 @@ class _Parser(GerberParser):
                 for start, effect in _REFUSED.items():
                     if re.match(start, command):
                         raise InputError(f"line {self.lineno}: '{command[:40]}' {effect}; export it without that")
-                yield re.sub(r"^G([123])(?!\d)", r"G0\1", command)
+                yield from self._modern(command)
+
+    def _modern(self, command: str) -> Iterator[str]:
+        """What older programs write, in today's spelling."""
+        if named := re.match(r"(AM|ADD\d+)([^,*]+)(.*)", command):
+            name = named[2] if named[2] in ("C", "R", "O", "P") else "m" + "".join(named[2].split()).encode().hex()
+            if name in ("R", "O", "P") and "X" not in named[3].rstrip("X"):
+                raise InputError(f"line {self.lineno}: '{command[:40]}' needs two values; {_AGAIN}")
+            yield named[1] + name + named[3].rstrip("X")
+            return
+        for part in re.split(r"(?<=^G7[45])(?=.)", command):
+            part = re.sub(r"^G([123])(?!\d)", r"G0\1", part)
+            part = re.sub(r"((?:[IJ][-+]?\d+)+)((?:[XY][-+]?\d+)+)", r"\2\1", part)
+            if operation := re.search(r"D0?[123]$", part):
+                self.operation = operation[0]
+            elif re.match(r"(G0[123])?[XYIJ]", part):
+                part += self.operation
+            yield part
 
     def _parse_step_repeat(self, match: re.Match[str]) -> None:
         x, y, i, j = (match[name] or default for name, default in zip("XYIJ", "1100", strict=True))
@@ -83,7 +103,7 @@ def read_gerber(path: Path) -> Figure:
         try:
             parser.parse(text)
         except SyntaxError as error:
-            cause = str(error.__cause__).removesuffix(f"; {_AGAIN}").rstrip(".")[:120]
+            cause = str(error.__cause__).removesuffix(f"; {_AGAIN}").rstrip(".")[:160]
             raise InputError(f"line {parser.lineno}: '{parser.line[:40]}': {cause}; {_AGAIN}") from None
         if not parser.eof_found:
             raise InputError(f"has no closing M02, so it is empty, cut short or no Gerber file; {_AGAIN}")
@@ -145,6 +165,8 @@ def _drawn(item: Any, pads: dict[int, Figure]) -> Figure:
 def _arc(start: Any, end: Any, centre: Any, clockwise: bool) -> Array:
     """Points from start to end. An arc that ends where it starts is a full circle."""
     first, last = (complex(*point) - complex(*centre) for point in (start, end))
+    if abs(abs(first) - abs(last)) > 0.005 + max(abs(first), abs(last)) / 4:
+        raise InputError(f"the arc from ({start[0]:g}, {start[1]:g}) does not end on its own circle; {_AGAIN}")
     sense = -1 if clockwise else 1
     sweep = (sense * (np.angle(last) - np.angle(first))) % math.tau or math.tau
     share = np.linspace(0, 1, math.ceil(sweep / math.tau * 4 * QUARTER) + 1)[1:-1]
