@@ -121,3 +121,24 @@ def test_help_imports_nothing_heavy():
         [sys.executable, "-X", "importtime", "-m", "fewrun", "--help"], capture_output=True, text=True
     )
     assert "demo" in imports.stdout and not any(name in imports.stderr for name in ("numpy", "pydantic", "pint"))
+
+
+def test_a_sweep_is_checked_and_run(tmp_path):
+    (study := tmp_path / "window.toml").write_text("""
+        [model]
+        kind = "layered"
+        frequencies = ["1 GHz"]
+        layers = [{ material = "glass" }]
+        polarization = "TM"
+        materials.glass = { eps = 3 }
+        outputs.echo = { kind = "reflection" }
+        angle = "$angle"
+        [analysis]
+        kind = "sweep"
+        variables.angle = { low = "0 deg", high = "80 deg", steps = 5 }
+    """)
+    assert "5 values, 0 to 80 deg" in fewrun("check", study).stdout
+    assert "60 deg" in fewrun("run", study, "--no-grid-error").stdout
+    answer = result(tmp_path / "window.out")
+    assert answer["variables"]["angle"]["unit"] == "rad"
+    assert answer["outputs"]["echo"]["real"][3] == pytest.approx(0, abs=1e-9)  # Brewster's angle

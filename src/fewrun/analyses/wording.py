@@ -87,7 +87,8 @@ def headline(result: Result) -> str:
     name = min(result.outputs, key=lambda name: np.ndim(_central(result.outputs[name])) > len(result.variables))
     output, error = result.outputs[name], _grid_error_text(result, name)
     if result.analysis == "sweep":
-        names = " and ".join(variable.name for variable in result.variables)
+        *others, last = (variable.name for variable in result.variables)
+        names = f"{', '.join(others)} and {last}" if others else last
         answer = f"Over {counted(result.runs.done, 'point')} of {names}, {name} {_swept_text(result, output)}"
     elif isinstance(output, Output):
         answer = f"One run gives {name} = {_value_text(output)}"

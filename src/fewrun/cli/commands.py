@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from fewrun.analyses.result import Result
     from fewrun.study.study import Study
 
 app = typer.Typer(
@@ -109,12 +108,7 @@ def simulate(
     skip_grid_error: SkipGridError = False,
 ) -> None:
     """One run at the nominal inputs."""
-    from fewrun.study.progress import showing_progress
-
-    with showing_progress(quiet) as progress:
-        loaded = _load(study, settings)
-        result = loaded.simulate(out, jobs, progress, grid_error=not skip_grid_error)
-    _print_result(result, loaded.folder(out))
+    _answer(study, out, settings, jobs, quiet, skip_grid_error, once=True)
 
 
 @app.command()
@@ -127,12 +121,18 @@ def run(
     skip_grid_error: SkipGridError = False,
 ) -> None:
     """The study's analysis. Run it again to resume or extend it."""
+    _answer(study, out, settings, jobs, quiet, skip_grid_error, once=False)
+
+
+def _answer(
+    study: Path, out: Path | None, settings: Settings, jobs: Jobs, quiet: bool, skip_grid_error: bool, *, once: bool
+) -> None:
     from fewrun.study.progress import showing_progress
 
     with showing_progress(quiet) as progress:
         loaded = _load(study, settings)
-        result = loaded.run(out, jobs, progress, grid_error=not skip_grid_error)
-    _print_result(result, loaded.folder(out))
+        result = (loaded.simulate if once else loaded.run)(out, jobs, progress, grid_error=not skip_grid_error)
+    print(result.summary(), f"\nReport: {loaded.folder(out) / 'report.html'}", sep="\n")
 
 
 def _load(path: Path, settings: list[str] | None) -> "Study":
@@ -140,10 +140,6 @@ def _load(path: Path, settings: list[str] | None) -> "Study":
     from fewrun.study.study import load_study
 
     return load_study(path, dict(map(parse_setting, settings or ())))
-
-
-def _print_result(result: "Result", folder: Path) -> None:
-    print(result.summary(), f"\nReport: {folder / 'report.html'}", sep="\n")
 
 
 def _print_pairs(pairs: dict[str, str]) -> None:

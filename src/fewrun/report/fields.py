@@ -34,7 +34,8 @@ def field_map(name: str, output: Output, error: Any) -> Iterator[tuple[Figure, s
         (part,) = lines.parts(label, along(strength(values), output.unit, [step, *space]), reach)
         kept = [n for n, size in enumerate(part.values.shape) if size > 1] or [0]
         part = part.cut(kept, (0, 0, 0, 0))
-        yield (lines.curve(label, [part]) if len(kept) == 1 else lines.family(part)), f"{label}."
+        figure = lines.curve(label, [part]) if len(kept) == 1 else lines.family(part)
+        yield figure, f"{label} against {part.axes[-1].name}."
         return
     planes = [(0, 1), (0, 2), (1, 2)] if len(long) == 3 else [(long[0], long[1])]
     for frame in _frames(values, 1 if len(long) == 3 else MOST_FRAMES, by_strength=step.name == "time"):
