@@ -12,9 +12,9 @@ from benchmarks.common import CACHE, print_table
 from benchmarks.reference import reference
 from fewrun import load_study
 from fewrun.analyses.uncertainty import analyse
-from fewrun.cli.progress import showing_progress
 from fewrun.runs import Runner, RunStore
 from fewrun.study.document import parse_setting
+from fewrun.study.progress import showing_progress
 
 SEEDS = range(1, 21)
 METHODS = ("gaussian_process", "adaptive_network", "monte_carlo")

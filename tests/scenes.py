@@ -3,12 +3,12 @@
 import numpy as np
 
 from fewrun.model import RunContext
-from fewrun.solvers.fdtd.grid import Taps
-from fewrun.solvers.fdtd.meshing import make_grid
+from fewrun.solvers.fdtd.budget import make_mesh
 from fewrun.solvers.fdtd.pulse import Pulse
 from fewrun.solvers.fdtd.scene import Scene
-from fewrun.solvers.fdtd.simulation import Solver
+from fewrun.solvers.fdtd.solver import Solver
 from fewrun.solvers.fdtd.stepper import Stepper
+from fewrun.solvers.fdtd.tables import build_tables
 
 LIGHT = 299792458.0
 EPS0 = 8.8541878188e-12
@@ -43,25 +43,29 @@ def scene(**keys):
 
 
 def evaluate(described, threads=1):
-    return Solver(make_grid(described)).run(described, RunContext(threads))
+    return Solver(make_mesh(described)).run(described, RunContext(threads))
 
 
 def solve(**keys):
     return {name: output.value for name, output in evaluate(scene(**keys)).outputs.items()}
 
 
-def stepper(described, points=(), grid=None, **options):
-    """A stepper that records E at `points`, and the matrix that turns its record into their components."""
-    grid = grid or make_grid(described)
-    waveform = Pulse(described.pulse_band).samples(grid.time_step)
-    drives = [source.drive(grid, waveform) for source in described.sources]
-    channels = [grid.at_point(component, point) for point in points for component in range(3)]
-    sums = np.repeat(np.eye(len(channels)), [len(taps) for taps in channels], axis=0)
-    return Stepper(Solver(grid).tables(described), drives, Taps.joined(channels), **options), sums
+def stepper(described, grid=None, **options):
+    edges = Solver(make_mesh(described)).edges(described, grid)
+    pulse = Pulse(described.pulse_band, edges.layout.grid.time_step)
+    drives = [drive for source in described.sources for drive in source.drives(edges, pulse)]
+    return Stepper(build_tables(edges, described.pulse_band.low), drives, **options)
 
 
-def history(described, points, steps):
-    """Shape (steps, points, 3)."""
-    fields, sums = stepper(described, points)
-    with fields:
-        return (fields.advance(steps) @ sums).reshape(steps, len(points), 3)
+def history(described, points, steps, stride=4):
+    """E every `stride` steps, shape (samples, points, 3), and the time between samples."""
+    with stepper(described) as fields:
+        layout, samples = fields.layout, []
+        channels = [layout.grid.at_point(component, point) for point in points for component in range(3)]
+        offsets = np.concatenate([layout.offsets(taps.components, taps.indices.T) for taps in channels])
+        for _ in range(steps // stride):
+            fields.advance(stride)
+            samples.append(fields.state[offsets])
+    weights = np.concatenate([taps.weights for taps in channels]) * fields.unit(0)
+    sums = np.add.reduceat(samples * weights, np.cumsum([0, *map(len, channels)])[:-1], axis=1)
+    return sums.reshape(-1, len(points), 3), stride * layout.grid.time_step

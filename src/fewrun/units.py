@@ -79,8 +79,9 @@ def to_si(value: Any, unit: str, bare: float | None, example: str) -> float:
         raise InputError(f"{str(value)[:60]} is not a number")
     if not math.isfinite(number):
         raise InputError(f"{value} is not a finite number")
-    if number and not 1e-30 < abs(number) < 1e30:
-        raise InputError(f"{number:g} is outside the limits of 1e-30 to 1e30; check its exponent")
+    if abs(number) > 1e30:
+        raise InputError(f"{number:g} is over the limit of 1e30; check its exponent")
+    number = number if abs(number) > 1e-30 else 0.0
     if written:
         return number * factor(written, unit)
     if bare is None:

@@ -3,8 +3,6 @@ import pytest
 from scenes import EPS0, FACES, FAT, LIGHT, MUSCLE, cube, debye, dipole_field, history, scene, solve
 from scipy import optimize
 
-from fewrun.solvers.fdtd.meshing import make_grid
-
 TWO_POLES = {"eps_inf": 4.0, "delta_eps": [10.0, 6.0], "tau": [300e-12, 40e-12], "sigma": 0.05}
 THREE_POLES = {"eps_inf": 3.0, "delta_eps": [5.0, 3.0, 4.0], "tau": [500e-12, 100e-12, 20e-12]}
 
@@ -53,10 +51,12 @@ def test_error_falls_as_the_square_of_the_cell(medium):
 
 
 def resonances(described, count, steps=16384):
-    signal = history(described, [[0.031, 0.023, 0.017]], steps)[:, 0] * np.hanning(steps)[:, None]
+    fields, interval = history(described, [[0.031, 0.023, 0.017]], steps)
+    steps = len(fields)
+    signal = fields[:, 0] * np.hanning(steps)[:, None]
     power = (abs(np.fft.rfft(signal, 16 * steps, axis=0)) ** 2).sum(axis=1)
     peaks = np.flatnonzero((power[1:-1] > power[:-2]) & (power[1:-1] > power[2:]) & (power[1:-1] > 3e-3 * power.max()))
-    return np.fft.rfftfreq(16 * steps, make_grid(described).time_step)[peaks[:count] + 1]
+    return np.fft.rfftfreq(16 * steps, interval)[peaks[:count] + 1]
 
 
 def cavity(cell=2e-3, **keys):

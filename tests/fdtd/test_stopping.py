@@ -6,8 +6,8 @@ from scenes import FACES, MUSCLE, cube, evaluate, scene, solve
 
 from fewrun.errors import Cancelled, RunError
 from fewrun.model import RunContext
-from fewrun.solvers.fdtd.meshing import make_grid
-from fewrun.solvers.fdtd.simulation import Solver
+from fewrun.solvers.fdtd.budget import make_mesh
+from fewrun.solvers.fdtd.solver import Solver
 
 
 def ringing_ball(eps, **keys):
@@ -71,4 +71,4 @@ def test_outputs_are_the_same_for_any_thread_count():
 def test_a_run_stops_when_asked():
     described, stop = scene(cell=2e-3, band=[1e9, 2e9], materials={"m": MUSCLE}), threading.Event()
     with pytest.raises(Cancelled):
-        Solver(make_grid(described)).run(described, RunContext(progress=lambda _: stop.set(), stop=stop))
+        Solver(make_mesh(described)).run(described, RunContext(progress=lambda _: stop.set(), stop=stop))

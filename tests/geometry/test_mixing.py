@@ -18,7 +18,8 @@ def lattice(count=40, low=-1.0, high=1.0):
 
 def contents(shapes, axis=0):
     content, mixtures = fill(shapes, NUMBERS, lattice(), axis)
-    return np.r_[np.eye(3), mixtures.shares][content], np.r_[np.zeros(3), mixtures.across][content]
+    blend = mixtures.blend()
+    return np.r_[np.eye(3), blend.shares][content], np.r_[np.zeros(3), blend.across][content]
 
 
 def volumes(shapes):

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scenes import debye
 
-from fewrun.materials.averaging import average
+from fewrun.materials.averaging import Blend, average
 from fewrun.materials.fitting import Band, match_poles
 from fewrun.materials.material import Material
 from fewrun.materials.tissues import library
@@ -31,7 +31,8 @@ def test_known_poles_are_found_again():
 def test_layers_add_in_parallel_and_in_series(names, share, series, decades):
     band = Band(3e9 / 10**decades, 3e9)
     media = [Material().prepared(name, band).medium for name in names]
-    poles, _ = average(media, np.array([[share, 1 - share]]), np.array([float(series)]), band)
+    shares = np.array([[share, 1 - share]])
+    poles = average(media, Blend(shares, shares, np.array([float(series)])), band).poles
     frequencies = np.geomspace(band.low, band.high, 20)
     first, second = (medium.permittivity(frequencies) for medium in media)
     exact = 1 / (share / first + (1 - share) / second) if series else share * first + (1 - share) * second

@@ -1,6 +1,7 @@
 import contextlib
 import re
 import tomllib
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -61,11 +62,12 @@ def test_settings(path):
 def test_the_default_cell_is_a_fifteenth_of_the_shortest_wavelength(tmp_path):
     model = load_study(write_study(tmp_path, "cell = 4\n")).model
     wavelength = 299792458 / 1.2e9 / np.sqrt(abs(54.4 - 15.9j))  # muscle at 1.2 GHz
-    assert np.diff(model.grid.axes[0].lines) == pytest.approx(wavelength / 15, rel=0.02)
+    assert np.diff(model.grid.axes[0].lines).max() == pytest.approx(wavelength / 15, rel=0.02)
 
 
 @pytest.mark.parametrize("cell", ["10 mm", "0.004 mm"], ids=["too coarse", "too large"])
-def test_the_cell_that_a_refusal_names_will_do(path, cell):
+def test_the_cell_that_a_refusal_names_will_do(path, cell, monkeypatch):
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=2e8))
     with pytest.raises(InputError, match=r"model\.cell: ") as refusal:
         load_study(path, {"model.cell": cell})
     offered = re.search(r"use (\S+ \S+) or", str(refusal.value))[1]
@@ -113,7 +115,7 @@ def test_the_fingerprint_follows_the_model_and_its_files_alone(tmp_path, path):
             "cov = 0.3",
             "inputs.materials.skin.eps_inf: reaches -23.86 with a probability over 1e-9",
         ),
-        ("high = 6", "high = 600", "inputs.gap: reaches 600 mm .* outside the grid"),
+        ("[18, 18, 18]", '[18, 18, "$gap * 9"]', "inputs.gap: reaches 6 mm .* outside the grid"),
         ("[inputs]", "[inputs]\ncell = { cov = 0.01 }", "model.cell cannot vary"),
         ("runs = 6", "runs = 0", "runs is 0"),
         ("[inputs]", "a = " + "[" * 5000 + "]" * 5000 + "\n[inputs]", "nested deeper"),

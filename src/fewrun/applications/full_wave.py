@@ -1,6 +1,8 @@
-"""An FDTD scene as a model: each run fills the same grid with the scene at that run's inputs."""
+"""An FDTD scene as a model: all runs share one mesh, which follows each run's geometry."""
 
+import copy
 import json
+import time
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any
@@ -9,76 +11,106 @@ import numpy as np
 
 from fewrun.errors import InputError, RunError
 from fewrun.formats.files import digest
-from fewrun.geometry.phantom import Phantom
-from fewrun.materials.material import Substance
-from fewrun.model import Array, Demand, Description, Evaluation, RunContext
-from fewrun.solvers.fdtd import meshing, simulation
+from fewrun.materials import catalogue
+from fewrun.model import Array, Demand, Description, Evaluation, Network, RunContext
+from fewrun.solvers.fdtd import budget, forecast, simulation
+from fewrun.solvers.fdtd.grid import Grid
+from fewrun.solvers.fdtd.meshing import Mesh
 from fewrun.solvers.fdtd.scene import Scene
 from fewrun.solvers.fdtd.sections import slices
-from fewrun.units import VACUUM_PERMITTIVITY, formatted
+from fewrun.solvers.fdtd.solver import Solver, check_placement
+from fewrun.units import formatted
 
-_GRID_KEYS = ("cell", "box", "margin", "absorber_cells", "steps", "tolerance")
+COARSER = 1.5  # the cells of the second grid, over those of the first
+# Smooth fields converge with the square of the cell, and those at corners and curved faces with its first power.
+ORDER = 1.25
+_MESH_KEYS = ("cell", "finest_cell", "absorber_cells", "steps", "tolerance")
 
 
 class FullWaveModel:
     description_type = Scene
 
     def __init__(
-        self, scene_at: Callable[[Mapping[str, float]], Scene], nominal: Mapping[str, float], recipe: str
+        self,
+        scene_at: Callable[[Mapping[str, float]], Scene],
+        nominal: Mapping[str, float],
+        recipe: str,
+        ranges: Mapping[str, tuple[float, float]],
     ) -> None:
         """`recipe` is a text that changes whenever `scene_at` does."""
         self._scene_at, self._recipe = scene_at, recipe
-        self.scene = scene_at(nominal)
-        self.grid = meshing.make_grid(self.scene)
-        meshing.check_placement(self.scene, self.grid)
-        self._solver = simulation.Solver(self.grid)
+        self.scene = scene = scene_at(nominal)
+        ends = (scene_at({**nominal, name: end}) for name, both in ranges.items() for end in both)
+        self._variants = [other for other in ends if other.geometry != scene.geometry]
+        self._solver = Solver(budget.make_mesh(scene, self._variants))
+        self._solver.set_up(scene)  # so that a port or an output that does not fit is refused before any run
+
+    @property
+    def grid(self) -> Grid:
+        return self._solver.mesh.grid
 
     @staticmethod
     def implied_values(scene: Scene) -> dict[str, Any]:
-        """What a study can vary without having written it."""
-        names = [substance.name for substance in scene.substances[1:]]
-        return {"materials": {name: {"eps_scale": 1.0, "sigma_scale": 1.0} for name in names}}
+        return catalogue.implied_values(scene.substances)
 
     @cached_property
     def fingerprint(self) -> str:
-        phantoms = [shape.voxels.digest for shape in self.scene.objects if isinstance(shape, Phantom)]
-        lines = [[f"{line:.9e}" for line in axis.lines] for axis in self.grid.axes]
-        return digest(json.dumps([simulation.VERSION, self._recipe, phantoms, lines]).encode())
+        files = [getattr(shape, "digest", "") for shape in self.scene.objects] + catalogue.digests(self.scene.materials)
+        lines = [f"{value:.9e}" for value in np.r_[*(axis.lines for axis in self.grid.axes), self.grid.time_step]]
+        return digest(json.dumps([simulation.VERSION, self._recipe, files, lines]).encode())
 
     @cached_property
     def demand(self) -> Demand:
-        cell = max(np.diff(axis.lines).max() for axis in self.grid.axes)
-        return Demand(memory=int(meshing.estimate_memory(self.scene, cell)), concurrent=True)
+        memory = int(budget.estimate_memory(self.scene, self.grid))
+        return Demand(memory, concurrent=True, work=self.grid.cells / self.grid.time_step)
 
     def check(self, inputs: Mapping[str, float]) -> Scene:
         """Raises InputError where no run is possible at `inputs`."""
         scene = self._scene_at(inputs)
-        for key in _GRID_KEYS:
+        for key in _MESH_KEYS:
             if getattr(scene, key) != getattr(self.scene, key):
-                raise InputError(f"model.{key} cannot vary, since all runs share one grid; give it a fixed value")
-        meshing.check_placement(scene, self.grid)
+                raise InputError(f"model.{key} cannot vary, since all runs share one mesh; give it a fixed value")
+        check_placement(scene, self._solver.mesh.grid_for(scene) or self.grid)
         return scene
 
     def evaluate(self, inputs: Mapping[str, float], context: RunContext) -> Evaluation:
         try:
-            scene = self.check(inputs)
+            return self._solver.run(self._scene_at(inputs), context)
         except InputError as error:
             raise RunError(str(error)) from None
-        return self._solver.run(scene, context)
+
+    def coarser(self) -> "FullWaveModel | None":
+        """None where the steps are fixed, since another grid would then stop at another time."""
+        if self.scene.steps or not self.scene.grid_error:
+            return None
+        other = copy.copy(self)
+        for cached in ("fingerprint", "demand"):
+            vars(other).pop(cached, None)
+        mesh = self._solver.mesh
+        other._solver = Solver(Mesh(self.scene, mesh.base_cell, self._variants, mesh.scale * COARSER))
+        return other
+
+    def grid_error(self, fine: Evaluation, coarse: Evaluation) -> dict[str, float | Array]:
+        """By Richardson's rule. Maps and signals lie on each grid's own points, and get none."""
+        return {
+            name: np.abs(own.value - other.value) / (COARSER**ORDER - 1)
+            for name, own in fine.outputs.items()
+            if np.shape(own.value) == np.shape((other := coarse.outputs[name]).value)
+            and not any(axis and axis.name in ("time", "x") for axis in (own.axis, *own.axes))
+        }
 
     def seconds_per_run(self, threads: int) -> float:
-        """From a few steps on the real grid."""
-        trial = self.scene.model_copy(update={"steps": min(max(int(5e8 // self.grid.cells), 24), 2000)})
-        timing = self._solver.run(trial, RunContext(threads)).details["solver"]
-        per_step = timing["stepping_seconds"] / timing["steps"]
-        return per_step * simulation.expected_steps(self.scene, self.grid)
+        started = time.perf_counter()
+        if self._variants:  # each run then fills the grid anew
+            Solver(self._solver.mesh).set_up(self.scene)
+        return time.perf_counter() - started + forecast.seconds(self._solver, self.scene, threads)
 
     def describe(self, attachments: Mapping[str, Array]) -> Description:
         scene, grid = self.scene, self.grid
         sizes = np.concatenate([np.diff(axis.lines) for axis in grid.axes])
         cell = " to ".join(dict.fromkeys(formatted(size, "m") for size in (sizes.min(), sizes.max())))
-        wavelength, where = meshing.shortest_wavelength(scene)
-        band = scene.pulse_band
+        wavelength, where = budget.shortest_wavelength(scene)
+        band, centre = scene.pulse_band, scene.material_band.centre
         facts = {
             "Solver": "FDTD on a Yee grid, with averaged interfaces",
             "Grid": f"{' × '.join(map(str, grid.shape))} = {grid.cells:,} cells of {cell}, with the absorber",
@@ -88,16 +120,9 @@ class FullWaveModel:
             "Stop": f"after {scene.steps} steps" if scene.steps else f"once outputs are within {scene.tolerance:g}",
             "Memory": f"{formatted(self.demand.memory, 'B', 2)} per run",
         }
-        centre = scene.material_band.centre
-        header = ["Material", "Source", "ε′", "σ (S/m)", "Poles", "Fit error"]
-        rows = [_material_row(substance, centre) for substance in scene.substances[1:]]
-        tables = {f"Materials at {formatted(centre, 'Hz')}": [header, *rows]} if rows else {}
-        return Description(facts, tables, slices(scene, grid, attachments))
-
-
-def _material_row(substance: Substance, frequency: float) -> list[str]:
-    eps = complex(substance.medium.permittivity(frequency))
-    conductivity = abs(eps.imag) * 2 * np.pi * frequency * VACUUM_PERMITTIVITY
-    error = f"{100 * substance.fit_error:.1f} %" if substance.fit_error > 1e-9 else "exact"
-    poles = str(len(substance.medium.relaxations))
-    return [substance.name, substance.origin, f"{eps.real:.4g}", f"{conductivity:.4g}", poles, error]
+        materials = catalogue.table(scene.substances, centre)
+        tables = {f"Materials at {formatted(centre, 'Hz')}": materials} if materials else {}
+        network = (
+            Network(*map(attachments.__getitem__, simulation.NETWORK)) if simulation.NETWORK[0] in attachments else None
+        )
+        return Description(facts, tables, slices(scene, self._solver.edges(scene), attachments), network)

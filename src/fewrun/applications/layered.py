@@ -17,7 +17,7 @@ from fewrun.materials.dispersion import Medium
 from fewrun.materials.fitting import Band
 from fewrun.materials.material import Conductor, Material, Substance
 from fewrun.model import Array, Axis, Demand, Description, Evaluation, Output, RunContext
-from fewrun.schema import Count, Described, Distance, Frequency, Length, OneOrMore, _measured_in
+from fewrun.schema import Angle, Count, Described, Distance, Frequency, Length, OneOrMore
 from fewrun.solvers.layered import VERSION, Polarization, Stack
 from fewrun.units import formatted
 
@@ -62,7 +62,7 @@ class Layers(Described):
     kind: Literal["layered"] = "layered"
     band: tuple[Frequency, Frequency] | None = None
     frequencies: Annotated[OneOrMore[Frequency], Field(max_length=10_000)] = ()
-    angle: Annotated[float, _measured_in("rad", "deg")] = 0.0
+    angle: Angle = 0.0
     polarization: Polarization = "TE"
     layers: Annotated[tuple[Layer, ...], Field(min_length=1, max_length=1000)]
     materials: dict[str, Material] = {}

@@ -39,3 +39,11 @@ def digest(*contents: bytes | memoryview) -> str:
     for content in contents:
         total.update(content)
     return total.hexdigest()
+
+
+def file_state(path: Path) -> tuple[int, int] | None:
+    """A key for caches, which changes when the file does."""
+    try:
+        return path.stat().st_mtime_ns, path.stat().st_size
+    except OSError:
+        return None  # the reader says what is wrong

@@ -32,6 +32,11 @@ class Boxes:
     def __getitem__(self, window: Window) -> "Boxes":
         return Boxes(*(tuple(e[w] for e, w in zip(ends, window, strict=True)) for ends in (self.low, self.high)))
 
+    def narrowed(self, axis: int) -> "Boxes":
+        """Needles along `axis` through the boxes' centres."""
+        halves = [width / (2 if a == axis else 50) for a, width in enumerate(self.widths)]
+        return Boxes(*(tuple(c + side * h for c, h in zip(self.centres, halves, strict=True)) for side in (-1, 1)))
+
     def near(self, low: Array, high: Array) -> Window:
         """The boxes that touch the region from `low` to `high`."""
         return tuple(

@@ -7,6 +7,7 @@ import numpy as np
 
 from fewrun.geometry.cover import Boxes
 from fewrun.geometry.outline import Shape
+from fewrun.materials.averaging import Blend
 from fewrun.model import Array
 
 _STEPS = 1 << 14  # shares are rounded to this many, so that equal mixtures are found equal
@@ -16,22 +17,26 @@ _STEPS = 1 << 14  # shares are rounded to this many, so that equal mixtures are 
 class Mixtures:
     """Distinct mixtures of a scene's materials, a row each."""
 
-    table: Array  # (n, materials + 1) uint16: the shares, then `across`
+    table: Array  # (n, 2 · materials + 1) uint16: the shares of the volume and of the edge, then the squared cosine
 
     @property
-    def shares(self) -> Array:
-        """(n, materials) by volume."""
-        counts = self.table[:, :-1].astype(float)
-        return counts / counts.sum(axis=1, keepdims=True)
+    def commonest(self) -> Array:
+        return self.table[:, : self.table.shape[1] // 2].argmax(axis=1)
 
-    @property
-    def across(self) -> Array:
-        """(n,) the squared cosine between the field and the interface's normal."""
-        return self.table[:, -1] / _STEPS
+    def blend(self, hollow: Sequence[bool] | bool = False) -> Blend:
+        """The `hollow` materials hold no field, so the others share the whole among them."""
+        shares, lines = np.split(
+            self.table[:, :-1] * np.tile(~np.broadcast_to(hollow, self.table.shape[1] // 2), 2), 2, axis=1
+        )
+        shares[:, 0] += ~shares.any(axis=1)
+        lines = np.where((lines * (shares > 0)).any(axis=1, keepdims=True), lines * (shares > 0), shares)
+        shares, lines = (own / own.sum(axis=1, keepdims=True) for own in (shares, lines))
+        return Blend(shares, lines, self.table[:, -1] / _STEPS)
 
     @staticmethod
     def pure(materials: int) -> "Mixtures":
-        return Mixtures(np.eye(materials, materials + 1, dtype=np.uint16) * np.uint16(_STEPS))
+        whole = np.eye(materials, dtype=np.uint16) * np.uint16(_STEPS)
+        return Mixtures(np.c_[whole, whole, np.zeros(materials, np.uint16)])
 
 
 def distinct_rows(rows: Array) -> tuple[Array, Array]:
@@ -53,6 +58,25 @@ def fill(shapes: Sequence[Shape], numbers: Mapping[str, int], boxes: Boxes, axis
 
     Later shapes lie over earlier ones and over material 0. `axis` is the direction of the field.
     """
+    solid, where, stack = _lay(shapes, numbers, boxes)
+    shares, across = _rounded(stack.shares), _rounded(stack.across(axis))
+    lines, oblique = shares.copy(), np.flatnonzero((across > 0) & (across < _STEPS))
+    if len(oblique):  # elsewhere an edge either holds what its box does, or acts in parallel alone
+        along, cut, needles = _lay(shapes, numbers, boxes.narrowed(axis))
+        lines[oblique] = np.eye(shares.shape[1], dtype=np.uint16)[along.ravel()[where[oblique]]] * np.uint16(_STEPS)
+        both = oblique[np.isin(where[oblique], cut, kind="table")]
+        lines[both] = _rounded(needles.shares[np.searchsorted(cut, where[both])])
+    table, which = distinct_rows(np.c_[shares, lines, across])
+    solid.ravel()[where] = shares.shape[1] + which
+    return solid, Mixtures(table)
+
+
+def _rounded(shares: Array) -> Array:
+    return np.rint(shares * _STEPS).astype(np.uint16)
+
+
+def _lay(shapes: Sequence[Shape], numbers: Mapping[str, int], boxes: Boxes) -> tuple[Array, Array, "_Stack"]:
+    """The topmost material that fills each box whole, the boxes that something above it cuts, and their contents."""
     solid, depth = np.zeros(boxes.shape, np.int32), np.zeros(boxes.shape, np.int32)
     layers = []
     for level, shape in enumerate(shapes, 1):
@@ -75,16 +99,15 @@ def fill(shapes: Sequence[Shape], numbers: Mapping[str, int], boxes: Boxes, axis
     for cut, visible, own, cover in seen:
         rows = np.searchsorted(where, cut[visible])
         stack.lay_under(rows, own, cover.shares[visible], cover.outward[visible], cover.layering[visible])
-    table, which = distinct_rows(stack.finish(solid.ravel()[where], axis))
-    solid.ravel()[where] = count + which
-    return solid, Mixtures(table)
+    stack.shares[np.arange(len(where)), solid.ravel()[where]] += (1 - stack.taken).clip(0)
+    return solid, where, stack
 
 
 class _Stack:
     """Cut boxes, filled from the topmost object down."""
 
     def __init__(self, boxes: int, materials: int) -> None:
-        self.shares = np.zeros((boxes, materials + 1), np.float32)
+        self.shares = np.zeros((boxes, materials), np.float32)
         self.taken = np.zeros(boxes, np.float32)
         self.outward = np.zeros((boxes, 3), np.float32)
         self.layering = np.zeros((boxes, 3), np.float32)
@@ -102,10 +125,8 @@ class _Stack:
         self.outward[rows] += outward * visible[:, None]
         self.layering[rows] += layering * (visible / np.maximum(layering.sum(axis=1), 1e-12))[:, None]
 
-    def finish(self, background: Array, axis: int) -> Array:
-        self.shares[np.arange(len(background)), background] += (1 - self.taken).clip(0)
-        self.shares[:, -1] = self.layering[:, axis] / np.maximum(self.layering.sum(axis=1), 1e-12)
-        return np.rint(self.shares * _STEPS).astype(np.uint16)
+    def across(self, axis: int) -> Array:
+        return self.layering[:, axis] / np.maximum(self.layering.sum(axis=1), 1e-12)
 
 
 def _unit(vectors: Array) -> Array:

@@ -1,5 +1,6 @@
 """A voxel body: a volume of labels, and a table that names each label's material."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -9,10 +10,11 @@ import numpy as np
 from pydantic import PrivateAttr, model_validator
 
 from fewrun.errors import InputError, suggest
-from fewrun.formats.files import digest
+from fewrun.formats.files import digest, file_state
 from fewrun.formats.labels import read_labels
 from fewrun.formats.volumes import read_volume
 from fewrun.geometry.cover import Boxes, Cover
+from fewrun.geometry.outline import FAR, Bend, Face, end_faces
 from fewrun.geometry.resampling import resample
 from fewrun.materials.material import AIR
 from fewrun.materials.tissues import plain_name
@@ -44,7 +46,7 @@ class Phantom(Described):
 
     @model_validator(mode="after")
     def _read(self) -> Self:
-        states = tuple(_state(path) for path in (self.file, self.labels))
+        states = tuple(file_state(path) for path in (self.file, self.labels))
         self._voxels = _load(self.file, self.labels, tuple(self.rename.items()), states)
         return self
 
@@ -60,16 +62,23 @@ class Phantom(Described):
         voxels = self.voxels
         return voxels.corner, voxels.corner + voxels.spacing * voxels.indices.shape
 
+    @property
+    def digest(self) -> str:
+        return self.voxels.digest
+
+    def faces(self) -> list[Face]:
+        return [face for axis in range(3) for face in end_faces(axis, *self.bounds())]
+
+    def bends(self) -> list[Bend]:
+        return []
+
+    def level(self, points: Sequence[Array], spanned: Sequence[int], slack: float) -> Array:
+        """A body holds no metal, and leaves earlier metal in place."""
+        return np.full([len(along) for along in points], FAR)
+
     def cover(self, boxes: Boxes) -> Cover:
         voxels = self.voxels
         return resample(voxels.indices, len(voxels.materials), voxels.corner, voxels.spacing, boxes)
-
-
-def _state(path: Path) -> tuple[int, int] | None:
-    try:
-        return path.stat().st_mtime_ns, path.stat().st_size
-    except OSError:
-        return None  # the reader says what is wrong
 
 
 @lru_cache(maxsize=4)

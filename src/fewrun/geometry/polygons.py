@@ -9,10 +9,10 @@ import numpy as np
 from pydantic import PrivateAttr, model_validator
 
 from fewrun.errors import InputError, at
+from fewrun.formats.files import file_state
 from fewrun.geometry.contours import Contours
 from fewrun.geometry.cover import Boxes, Cover, split_shares
 from fewrun.geometry.outline import Bend, Face, between, end_faces
-from fewrun.geometry.phantom import _state
 from fewrun.geometry.shapes import Solid
 from fewrun.model import Array
 from fewrun.schema import AxisName, Distance, File, Length
@@ -112,7 +112,7 @@ class Copper(Extruded):
     def _read(self) -> Self:
         with at("unit"):
             unit = None if self.unit is None else factor(self.unit, "m")
-        self._contours = _load(self.file, self.layer, unit, _state(self.file))
+        self._contours = _load(self.file, self.layer, unit, file_state(self.file))
         return self
 
     @property

@@ -207,3 +207,12 @@ class Cylinder(Curved):
         along = reduce(np.add, (offset * d for offset, d in zip(offsets, self.heading, strict=True)))
         radial = np.sqrt(np.maximum(sum(offset**2 for offset in offsets) - along**2, 0))
         return np.maximum(radial - self.radius, between(along, 0, self.length, spanned, slack))
+
+
+class Wire(Cylinder):
+    """A conductor that may be much thinner than a cell."""
+
+    kind: Literal["wire"] = "wire"  # type: ignore[assignment]
+    end: Point
+    direction: None = None
+    material: str = "metal"

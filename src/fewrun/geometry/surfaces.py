@@ -10,11 +10,10 @@ import numpy as np
 from pydantic import Field, PrivateAttr, model_validator
 
 from fewrun.errors import at
-from fewrun.formats.files import digest
+from fewrun.formats.files import digest, file_state
 from fewrun.formats.stl import read_stl
 from fewrun.geometry.cover import Boxes, Cover, split_shares
 from fewrun.geometry.outline import Bend, Face
-from fewrun.geometry.phantom import _state
 from fewrun.geometry.shapes import Solid
 from fewrun.geometry.skin import GENTLE, PARALLEL, Skin
 from fewrun.model import Array
@@ -50,7 +49,7 @@ class Surface(Solid):
     def _read(self) -> Self:
         with at("unit"):
             factor(self.unit, "m")
-        self._mesh = _load(self.file, _state(self.file))
+        self._mesh = _load(self.file, file_state(self.file))
         return self
 
     @property

@@ -1,26 +1,79 @@
 """The one medium that stands for a mixture, as a field along one direction sees it."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fewrun.materials.dispersion import Medium
+from fewrun.materials.dispersion import Medium, Resonance
 from fewrun.materials.fitting import Band, Poles, match_poles
 from fewrun.model import Array
 
 
-def mixed_permittivity(permittivities: Array, shares: Array, across: Array) -> Array:
-    """Layers act in parallel along them and in series across them.
+@dataclass(frozen=True)
+class Media:
+    """Many media as arrays, padded with empty poles."""
 
-    `permittivities` is (materials, frequencies), `shares` (n, materials) and `across` (n,), the squared
-    cosine between the field and the layers' normal.
-    """
-    parallel, inverse = ((shares @ values.view(float)).view(complex) for values in (permittivities, 1 / permittivities))
-    return 1 / (across[:, None] * inverse + (1 - across[:, None]) / parallel)
+    poles: Poles
+    resonances: Array  # (n, most, 4): weight, stiffness, damping and inertia
+    counts: Array  # (n, 2): how many relaxations and resonances each really has
+
+    def __getitem__(self, rows: Array) -> "Media":
+        poles = Poles(*(values[rows] for values in vars(self.poles).values()))
+        return Media(poles, self.resonances[rows], self.counts[rows])
 
 
-def pole_counts(media: Sequence[Medium], shares: Array, across: Array, band: Band) -> Array:
-    """How many poles each mixture gets. It depends on no value that a study can vary smoothly."""
+_GRAZING = 1 / 8  # the squared cosine below which an edge counts more and more as lying along a surface
+EMPTY_RESONANCE = (0.0, 1.0, 0.0, 0.0)
+
+
+@dataclass(frozen=True)
+class Blend:
+    """What many mesh edges lie in, a row each."""
+
+    shares: Array  # (n, materials) of the volume around each edge
+    lines: Array  # (n, materials) of each edge's own length
+    across: Array  # (n,) how much the materials act in series; by geometry, the squared cosine to their normal
+
+    def for_media(self, media: Sequence[Medium], frequency: float) -> "Blend":
+        """With `across` as these media need it.
+
+        The squared cosine is right for a low contrast. At a high one the field outside is normal to the
+        surface, and every edge that crosses it is in series, unless it only grazes. In series, a resonant
+        medium would gain a resonance that the real interface does not have.
+        """
+        highest, lowest = np.ones(len(self.across)), np.full(len(self.across), np.inf)
+        across = self.across.copy()
+        for medium, share in zip(media, self.shares.T, strict=True):
+            size = max(abs(complex(medium.permittivity(frequency))), 1.0)
+            np.maximum(highest, size, out=highest, where=share > 0)
+            np.minimum(lowest, size, out=lowest, where=share > 0)
+            across[(share > 0) & bool(medium.resonances)] = 0
+        contrast = ((highest - lowest) / (highest + lowest)) ** 2
+        return replace(self, across=across + contrast * (np.minimum(across / _GRAZING, 1) - across))
+
+    def __getitem__(self, rows: Array) -> "Blend":
+        return Blend(self.shares[rows], self.lines[rows], self.across[rows])
+
+    def permittivity(self, values: Array) -> Array:
+        """Shape (n, frequencies), from the materials' own, shape (materials, frequencies)."""
+        inverse = (self.lines @ (1 / values).view(float)).view(complex)
+        return 1 / (self.across[:, None] * inverse + (1 - self.across[:, None]) / self._parallel(values))
+
+    def losses(self, values: Array) -> Array:
+        """Shape (n, materials): the part of each ε″ that is due to each material, at one frequency."""
+        across = self.across[:, None]
+        inverse = (
+            across * self.lines / abs(values.T) ** 2 + (1 - across) * self.shares / abs(self._parallel(values)) ** 2
+        )
+        return -values.imag.T * inverse * abs(self.permittivity(values)) ** 2
+
+    def _parallel(self, values: Array) -> Array:
+        return (self.shares @ values.view(float)).view(complex)
+
+
+def _relaxation_counts(media: Sequence[Medium], shares: Array, across: Array, band: Band) -> Array:
+    """They depend on no value that a study can vary smoothly."""
     counts = np.zeros(len(shares), np.int8)
     for medium, share in zip(media, shares.T, strict=True):
         np.maximum(counts, len(medium.relaxations), out=counts, where=share > 0)
@@ -29,21 +82,41 @@ def pole_counts(media: Sequence[Medium], shares: Array, across: Array, band: Ban
     return counts
 
 
-def average(media: Sequence[Medium], shares: Array, across: Array, band: Band) -> tuple[Poles, Array]:
-    """A passive medium per mixture, padded with empty poles, and how many poles each really has."""
-    counts = pole_counts(media, shares, across, band)
+def average(media: Sequence[Medium], blend: Blend, band: Band) -> Media:
+    """A passive medium for each row of `blend`."""
+    shares = blend.shares
+    counts = _relaxation_counts(media, shares, blend.across, band)
     shape = (len(shares), counts.max())
-    result = Poles(np.empty(len(shares)), np.empty(len(shares)), np.zeros(shape), np.ones(shape))
+    poles = Poles(np.empty(len(shares)), np.empty(len(shares)), np.zeros(shape), np.ones(shape))
     pure = shares.max(axis=1) == 1
     for count in np.unique(counts[~pure]).tolist():
         rows, nodes = np.flatnonzero((counts == count) & ~pure), band.nodes(count)
-        values = np.array([medium.permittivity(nodes) for medium in media])
-        found = match_poles(nodes, mixed_permittivity(values, shares[rows], across[rows]))
-        result.eps_inf[rows], result.conductivity[rows] = found.eps_inf, found.conductivity
-        result.strengths[rows, :count], result.times[rows, :count] = found.strengths, found.times
+        values = np.array([replace(medium, resonances=()).permittivity(nodes) for medium in media])
+        found = match_poles(nodes, blend[rows].permittivity(values))
+        poles.eps_inf[rows], poles.conductivity[rows] = found.eps_inf, found.conductivity
+        poles.strengths[rows, :count], poles.times[rows, :count] = found.strengths, found.times
     for medium, share in zip(media, shares.T, strict=True):
         rows = np.flatnonzero(share == 1)
-        result.eps_inf[rows], result.conductivity[rows] = medium.eps_inf, medium.conductivity
+        poles.eps_inf[rows], poles.conductivity[rows] = medium.eps_inf, medium.conductivity
         for p, pole in enumerate(medium.relaxations if len(rows) else ()):
-            result.strengths[rows, p], result.times[rows, p] = pole.strength, pole.time
-    return result, counts
+            poles.strengths[rows, p], poles.times[rows, p] = pole.strength, pole.time
+    result = Media(poles, np.empty((len(shares), 0, 4)), np.c_[counts, 0 * counts])
+    for medium, share in zip(media, shares.T, strict=True):
+        rows = np.flatnonzero(share)
+        result = with_resonances(result, rows, share[rows], medium.resonances)
+    return result
+
+
+def with_resonances(media: Media, rows: Array, weights: Array, resonances: Sequence[Resonance]) -> Media:
+    """`media`, which may be changed, with `weights` times the resonances added to `rows`."""
+    if not (len(rows) and resonances):
+        return media
+    if (missing := media.counts[rows, 1].max() + len(resonances) - media.resonances.shape[1]) > 0:
+        room = np.broadcast_to(EMPTY_RESONANCE, (len(media.counts), missing, 4))
+        media = replace(media, resonances=np.concatenate([media.resonances, room], axis=1))
+    for pole in resonances:
+        slots = media.counts[rows, 1]
+        media.resonances[rows, slots] = 0, pole.stiffness, pole.damping, pole.inertia
+        media.resonances[rows, slots, 0] = weights
+        media.counts[rows, 1] += 1
+    return media

@@ -12,7 +12,7 @@ from fewrun.materials import measured, tissues
 from fewrun.materials.dispersion import ConstantLoss, Medium, Relaxation, Resonance, Spectrum, Unfitted
 from fewrun.materials.fitting import MAX_POLES, Band, cole_cole_poles, fit, fit_constant_loss, fit_error
 from fewrun.model import Array
-from fewrun.schema import Conductivity, Described, Duration, File, Frequency, Number, OneOrMore, Size, _measured_in
+from fewrun.schema import Conductivity, Described, Duration, File, Frequency, Number, OneOrMore, Resistance, Size
 from fewrun.units import formatted
 
 AIR, METAL = "air", "metal"
@@ -22,7 +22,6 @@ FILM = 1e-9  # m: the thickness of a sheet that has only a resistance, far below
 Permittivity = Annotated[Number, Field(ge=1)]
 Scale = Annotated[Number, Field(gt=0)]
 Strength = Annotated[Number, Field(ge=0)]
-Resistance = Annotated[float, _measured_in("ohm", "ohm"), Field(gt=0)]
 
 _DIELECTRIC_KEYS = ("eps", "eps_inf", "delta_eps", "tau", "alpha", "drude", "lorentz", "loss_tangent", "at")
 

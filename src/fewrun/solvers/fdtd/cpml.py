@@ -22,14 +22,14 @@ def axis_factors(axis: GridAxis, time_step: float, lowest_frequency: float) -> A
     for column, on_lines in ((0, False), (3, True)):
         positions, scale = axis.positions(on_lines), light_step / axis.widths(on_lines)
         depth = np.zeros(len(positions))
-        for inner, outer in ((axis.inner[0], axis.lines[0]), (axis.inner[-1], axis.lines[-1])):
+        for inner, outer in axis.lines[[[axis.absorber[0], 0], [-1 - axis.absorber[1], -1]]]:
             if inner != outer:
                 depth = np.maximum(depth, (positions - inner) / (outer - inner))
         loss = PEAK_LOSS * (GRADING + 1) * scale * depth**GRADING
         rate = loss + shift * (1 - depth) + 1e-30
         decay = np.where(depth > 0, np.exp(-rate), 0)
         factors[: len(positions), column : column + 3] = np.c_[scale, decay, loss / rate * (decay - 1)]
-    if axis.walls[0] != "magnetic":
+    if axis.walls[0] not in ("magnetic", "periodic"):
         factors[0, 3:] = 0
     return factors
 

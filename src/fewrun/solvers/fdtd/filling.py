@@ -28,12 +28,12 @@ class Filling:
 
 def fill_grid(shapes: Sequence[Shape], numbers: Mapping[str, int], layout: Layout) -> Filling:
     materials = max(numbers.values()) + 1
-    chunks = np.empty((*layout.rows, layout.chunks, 3), np.int32)
+    chunks = np.empty((layout.axes[0].places, layout.axes[1].places, layout.chunks, 3), np.int32)
     patterns = [np.repeat(np.arange(materials, dtype=np.int32)[:, None], LANES, axis=1)]
     mixtures = [Mixtures.pure(materials).table]
     pattern_count = mixture_count = materials
     thickness = max(1, _SLAB // (layout.rows[1] * layout.length))
-    for start in range(0, layout.rows[0], thickness):
+    for start in range(0, len(chunks), thickness):
         planes = slice(start, start + thickness)
         for direction in range(3):
             edges, found = _fill_slab(shapes, numbers, layout, direction, planes)

@@ -5,10 +5,10 @@ faces. Index n along an axis is line n or the middle of the cell after it, which
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -16,7 +16,8 @@ from fewrun.geometry.cover import Boxes
 from fewrun.model import Array
 from fewrun.units import SPEED_OF_LIGHT
 
-Wall = Literal["absorber", "metal", "magnetic"]
+Wall = Literal["absorber", "metal", "electric", "magnetic", "periodic"]
+Indices: TypeAlias = Sequence[Array] | Array  # along x, y and z
 COURANT = 0.99  # of the stability limit in vacuum
 
 
@@ -25,6 +26,8 @@ class GridAxis:
     lines: Array  # m, the absorber's included
     walls: tuple[Wall, Wall]
     absorber: tuple[int, int]  # cells at the low and the high end
+    spare: tuple[int, int] = (0, 0)  # cells between the scene and the absorber, where a plane wave is launched
+    insets: Array | float = 0.0  # how far each line lies from the rim of metal that it stands for
 
     @property
     def cells(self) -> int:
@@ -40,9 +43,27 @@ class GridAxis:
         return (self.lines[1:] + self.lines[:-1]) / 2
 
     @property
+    def periodic(self) -> bool:
+        return self.walls[0] == "periodic"
+
+    @property
+    def ends(self) -> tuple[int, int]:
+        """The scene's first and last line."""
+        return self.absorber[0] + self.spare[0], self.cells - self.absorber[1] - self.spare[1]
+
+    @property
     def inner(self) -> Array:
-        """The lines without the absorber's."""
-        return self.lines[self.absorber[0] : len(self.lines) - self.absorber[1]]
+        """The scene's lines."""
+        return self.lines[self.ends[0] : self.ends[1] + 1]
+
+    @property
+    def drawn(self) -> Array:
+        """The lines as metal sees them."""
+        return self.lines - self.insets
+
+    def nearest(self, coordinate: float) -> int:
+        """The scene's line that stands for a drawn coordinate."""
+        return int(np.clip(abs(self.drawn - coordinate).argmin(), *self.ends))
 
     def positions(self, on_lines: bool) -> Array:
         return self.lines[: self.places] if on_lines else self.middles
@@ -56,12 +77,31 @@ class GridAxis:
 
     def widths(self, on_lines: bool) -> Array:
         low, high = self.intervals(on_lines)
-        return high - low
+        widths = high - low
+        if on_lines and self.periodic:
+            widths[0] += self.lines[-1] - self.middles[-1]
+        return widths
+
+    def overlaps(self, low: float, high: float, on_lines: bool) -> tuple[Array, Array]:
+        """The indices whose stretch meets the one from `low` to `high`, and the length that each shares."""
+        borders = np.r_[self.lines[0], self.middles, self.lines[-1]] if on_lines else self.lines
+        shared = np.diff(borders.clip(low, high))
+        if self.periodic and on_lines:
+            shared[0] += shared[-1]
+        index = np.flatnonzero(shared[: self.places] > 1e-9 * (self.lines[-1] - self.lines[0]))
+        return index, shared[index]
 
     def interpolation(self, coordinate: float, on_lines: bool) -> tuple[Array, Array]:
         """Indices and weights that give a component at `coordinate`, by its symmetry next to a wall."""
         index, positions = np.arange(len(self.positions(on_lines))), self.positions(on_lines)
-        if on_lines:
+        if self.periodic:
+            period = self.lines[-1] - self.lines[0]
+            index, positions = (
+                np.r_[index[-1], index, 0],
+                np.r_[positions[-1] - period, positions, positions[0] + period],
+            )
+            held = np.ones(len(index))
+        elif on_lines:
             held = np.ones(self.cells + 1)
             held[[0, -1]] = [wall == "magnetic" for wall in self.walls]
             index, positions = np.arange(self.cells + 1).clip(0, self.places - 1), self.lines
@@ -73,6 +113,10 @@ class GridAxis:
         weights = np.array([1 - share, share]) * held[after - 1 : after + 1]
         keep = abs(weights) > 1e-9
         return index[after - 1 : after + 1][keep], weights[keep]
+
+
+def face_name(axis: int, end: int) -> str:
+    return f"{'xyz'[axis]}_{'high' if end else 'low'}"
 
 
 def on_lines(component: int, axis: int) -> bool:
@@ -89,6 +133,9 @@ class Taps:
 
     def __len__(self) -> int:
         return len(self.weights)
+
+    def __getitem__(self, chosen: Array | slice) -> "Taps":
+        return Taps(self.components[chosen], self.indices[chosen], self.weights[chosen])
 
     def times(self, factor: Array | float) -> "Taps":
         return Taps(self.components, self.indices, self.weights * factor)
@@ -107,9 +154,15 @@ class Taps:
         return Taps(*(np.concatenate([getattr(part, name) for part in (empty, *parts)]) for name in names))
 
 
+def stable_time_step(axes: Sequence[GridAxis]) -> float:
+    """In seconds. It depends on no material."""
+    return COURANT / SPEED_OF_LIGHT / math.hypot(*(1 / np.diff(axis.lines).min() for axis in axes))
+
+
 @dataclass(frozen=True, eq=False)
 class Grid:
     axes: tuple[GridAxis, ...]
+    time_step: float  # s
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -119,13 +172,8 @@ class Grid:
     def cells(self) -> int:
         return math.prod(self.shape)
 
-    @cached_property
-    def time_step(self) -> float:
-        """In seconds. It depends on no material, so every run of a study has the same."""
-        return COURANT / SPEED_OF_LIGHT / math.hypot(*(1 / np.diff(axis.lines).min() for axis in self.axes))
-
     def bounds(self) -> tuple[Array, Array]:
-        """The corners, without the absorber."""
+        """The scene's corners."""
         return np.array([axis.inner[0] for axis in self.axes]), np.array([axis.inner[-1] for axis in self.axes])
 
     def at_point(self, component: int, position: Sequence[float]) -> Taps:
@@ -133,14 +181,44 @@ class Grid:
         along = [axis.interpolation(position[a], on_lines(component, a)) for a, axis in enumerate(self.axes)]
         return Taps.block(component, along)
 
-    def volumes(self, taps: Taps) -> Array:
-        """The volume, in m³, that each tap's field stands for."""
-        volumes = np.ones(len(taps))
+    def sizes(self, taps: Taps) -> Array:
+        """Shape (n, 3): the box that each tap's field stands for."""
+        return self._per_axis(taps, GridAxis.widths)
+
+    def _per_axis(self, taps: Taps, values: Callable[[GridAxis, bool], Array]) -> Array:
+        found = np.empty((len(taps), 3))
         for component in np.unique(taps.components):
             own = taps.components == component
             for a, axis in enumerate(self.axes):
-                volumes[own] *= axis.widths(on_lines(component, a))[taps.indices[own, a]]
-        return volumes
+                found[own, a] = values(axis, on_lines(component, a))[taps.indices[own, a]]
+        return found
+
+    def volumes(self, taps: Taps) -> Array:
+        return self.sizes(taps).prod(axis=1)
+
+    def held(self, taps: Taps) -> Taps:
+        """Without the taps at which no field is stored, and with those beyond a periodic face brought back."""
+        indices, keep = taps.indices.copy(), np.ones(len(taps), bool)
+        for a, axis in enumerate(self.axes):
+            if axis.periodic:
+                indices[:, a] %= axis.cells
+            between_lines = (taps.components % 3 == a) != (taps.components >= 3)
+            keep &= (indices[:, a] >= 0) & (indices[:, a] < np.where(between_lines, axis.cells, axis.places))
+        return Taps(taps.components, indices, taps.weights)[keep]
+
+    def off_walls(self, taps: Taps) -> Array:
+        """Which taps are not held at zero by a wall at a low end."""
+        walled = np.array([axis.walls[0] not in ("magnetic", "periodic") for axis in self.axes])
+        on_line = (taps.components[:, None] % 3 == np.arange(3)) == (taps.components[:, None] >= 3)
+        return np.flatnonzero(~(walled & on_line & (taps.indices == 0)).any(axis=1))
+
+    def positions(self, taps: Taps) -> Array:
+        """Shape (n, 3)."""
+        return self._per_axis(taps, GridAxis.positions)
+
+    def keys(self, taps: Taps) -> Array:
+        """One number for each place."""
+        return np.ravel_multi_index((taps.components, *taps.indices.T), (6, *(n + 1 for n in self.shape)))
 
     def material_boxes(self, component: int) -> tuple[Boxes, list[Array]]:
         """The boxes whose content a component sees, and per axis the box that each index uses.

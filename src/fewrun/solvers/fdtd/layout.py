@@ -1,16 +1,16 @@
 """Where the fields of a grid lie in memory: state[x, y, chunk, component, lane], with z cut into chunks.
 
 The storage axes are the grid's in cyclic order, turned so that rows run where they waste the least.
-A row of zeros borders x and y on both sides.
+A row of zeros borders x and y on both sides. Along a periodic axis, the first row repeats the last one, and
+the border after the last repeats the first.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from fewrun.geometry.cover import Window
 from fewrun.model import Array
-from fewrun.solvers.fdtd.grid import Grid, GridAxis, Taps
+from fewrun.solvers.fdtd.grid import Grid, GridAxis, Indices, Taps
 from fewrun.solvers.fdtd.rows import CHUNK, EX, EY, EZ, HX, HY, HZ, MEMORIES
 from fewrun.solvers.fdtd.vectors import LANES
 
@@ -31,6 +31,7 @@ class Layout:
     @staticmethod
     def of(grid: Grid) -> "Layout":
         waste = [(_row_length(axis) + _ROW_OVERHEAD) / axis.places for axis in grid.axes]
+        waste = [np.inf if axis.periodic else share for axis, share in zip(grid.axes, waste, strict=True)]
         waste[2] /= 1.1  # bodies and boards change least along z, which leaves more chunks uniform
         along = int(np.argmin(waste))
         return Layout(grid, ((along + 1) % 3, (along + 2) % 3, along))
@@ -40,8 +41,13 @@ class Layout:
         return [self.grid.axes[a] for a in self.order]
 
     @property
+    def repeats(self) -> tuple[int, int]:
+        """Rows before the grid's first."""
+        return int(self.axes[0].periodic), int(self.axes[1].periodic)
+
+    @property
     def rows(self) -> tuple[int, int]:
-        return self.axes[0].places, self.axes[1].places
+        return self.axes[0].places + self.repeats[0], self.axes[1].places + self.repeats[1]
 
     @property
     def length(self) -> int:
@@ -72,7 +78,7 @@ class Layout:
         """Per storage axis and row, how many values the absorber keeps."""
         sizes = []
         for a, axis in enumerate(self.axes[:2]):
-            index = np.arange(axis.places)
+            index = np.arange(self.rows[a])
             absorbing = (index < axis.absorber[0]) | ((index >= axis.cells - axis.absorber[1]) & (axis.absorber[1] > 0))
             sizes.append(np.expand_dims(absorbing, 1 - a) * self.chunks * MEMORIES)
         start, end = self.clear_chunks
@@ -84,28 +90,19 @@ class Layout:
         return (np.asarray(components) - self.order[0]) % 3
 
     def row_of(self, taps: Taps) -> Array:
-        return taps.indices[:, self.order[0]] * self.rows[1] + taps.indices[:, self.order[1]]
+        i, j, _ = taps.indices[:, self.order].T
+        return (i + self.repeats[0]) * self.rows[1] + j + self.repeats[1]
 
-    def offsets(self, taps: Taps) -> Array:
-        i, j, k = taps.indices[:, self.order].T
-        slots = self.slot(taps.components) * LANES
-        return (i + 1) * self.plane + ((j + 1) * self.chunks + k // LANES) * CHUNK + slots + k % LANES
+    def offsets(self, components: Array | int, indices: Indices) -> Array:
+        """Places in the state. The components and the three arrays of indices broadcast."""
+        i, j, k = (indices[a] for a in self.order)
+        start = (i + 1 + self.repeats[0]) * self.plane + (j + 1 + self.repeats[1]) * self.chunks * CHUNK
+        return start + (k // LANES * CHUNK + k % LANES + self.slot(components) * LANES)
 
     def view(self, state: Array) -> Array:
         """The fields as (x, y, chunk, slot, lane), without the border."""
         planes = state[: self.field_size].reshape(-1, self.plane)[1:-1, : (self.rows[1] + 2) * self.chunks * CHUNK]
-        return planes.reshape(self.rows[0], -1, self.chunks, 6, LANES)[:, 1:-1]
+        return planes.reshape(self.rows[0], -1, self.chunks, 6, LANES)[self.repeats[0] :, 1 + self.repeats[1] : -1]
 
     def slot(self, component: Array | int) -> Array:
         return _SLOTS[self.direction(component) + np.asarray(component) // 3 * 3] // LANES
-
-    def read(self, state: Array, component: int, window: Window) -> Array:
-        """A copy of part of one component, along the grid's own axes."""
-        x, y, z = (window[a] for a in self.order)
-        along = np.arange(self.axes[2].places)[z]
-        rows = self.view(state)[x, y, :, int(self.slot(component))]
-        if len(along) < self.chunks:
-            values = rows[:, :, along // LANES, along % LANES]
-        else:
-            values = rows.reshape(*rows.shape[:2], -1)[:, :, : self.axes[2].places][:, :, z]
-        return values.transpose(np.argsort(self.order))

@@ -1,124 +1,194 @@
-"""The grid for a scene, and the reasons to refuse one."""
+"""The mesh of a study: planned once, then moved with the geometry of each run, so that it keeps its topology."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
-import psutil
 
 from fewrun.errors import InputError
-from fewrun.geometry.phantom import Phantom
+from fewrun.geometry.outline import end_faces
+from fewrun.geometry.shapes import Wire
 from fewrun.model import Array
-from fewrun.solvers.fdtd.grid import Grid, GridAxis
+from fewrun.solvers.fdtd import features, wires
+from fewrun.solvers.fdtd.anchors import Anchors, choose_anchors
+from fewrun.solvers.fdtd.features import Mark, Wants
+from fewrun.solvers.fdtd.grid import Grid, GridAxis, stable_time_step
+from fewrun.solvers.fdtd.lines import Sizes, place_lines
+from fewrun.solvers.fdtd.parts import Part, Treatment, make_parts, treatments
 from fewrun.solvers.fdtd.scene import Scene
-from fewrun.units import SPEED_OF_LIGHT, formatted
 
-DEFAULT_RESOLUTION = 15  # cells per shortest wavelength
-LEAST_RESOLUTION = 5
 DEFAULT_MARGIN = 10  # cells, where there is no box
+FINEST = 1 / 20  # of the largest cell, unless the scene says otherwise
+_CUT_CELLS = 0.707  # of the usual time step: every whole cell is then within the bound that cut ones are held to
+_WIRES = 0.9
+# A sheet that ends on a line acts as if it reached this many cell diagonals further, and a wire this many cells.
+_RIM_REACH, _END_REACH = 0.25, 0.5
 
 
-def shortest_wavelength(scene: Scene) -> tuple[float, str]:
-    """2π/|k| at the highest frequency, so that a conductor's skin depth counts too, and where that is."""
-    frequency = scene.material_band.high
-    index, name = max((abs(s.medium.permittivity(frequency)) ** 0.5, s.name) for s in scene.substances)
-    return SPEED_OF_LIGHT / frequency / float(index), f"in {name} at {formatted(frequency, 'Hz')}"
+@dataclass(frozen=True, eq=False)
+class _AxisPlan:
+    anchors: Anchors
+    overhangs: Array  # per anchor: from its place in the scene to that in the mesh
+    insets: Array  # per anchor: from the rim that it stands for to its line
+    lines: Array  # at the mean inputs, before the insets
+    places: Array  # per anchor, its line
+
+    def moved(self, positions: Array) -> tuple[Array, Array] | None:
+        """The lines and their insets for anchors at `positions`, or None if those have crossed."""
+        targets = positions + self.overhangs + self.insets
+        if (np.diff(targets) < 0.01 * np.diff(self.lines[self.places])).any():
+            return None
+        insets = np.zeros(len(self.lines))
+        insets[self.places] = self.insets
+        return np.interp(self.lines, self.lines[self.places], targets), insets
 
 
-def make_grid(scene: Scene) -> Grid:
-    wavelength, where = shortest_wavelength(scene)
-    fine = wavelength / DEFAULT_RESOLUTION
-    cell = scene.cell or fine
-    if wavelength / cell < LEAST_RESOLUTION:
-        raise InputError(
-            f"model.cell: {formatted(cell, 'm')} gives {math.floor(10 * wavelength / cell) / 10} cells per wavelength "
-            f"{where}; use {formatted(wavelength / LEAST_RESOLUTION, 'm', 2, math.floor)} or less "
-            f"({formatted(fine, 'm', 2, math.floor)} gives {DEFAULT_RESOLUTION})"
-        )
-    _check_memory(scene, cell, wavelength / LEAST_RESOLUTION)
-    axes = []
-    for axis, (start, step, count) in enumerate(_lattices(scene, cell)):
-        walls = scene.boundaries.along(axis)
-        low, high = (scene.absorber_cells * (wall == "absorber") for wall in walls)
-        axes.append(GridAxis(start + step * np.arange(-low, count + high + 1), walls, (low, high)))
-    return Grid(tuple(axes))
+class Mesh:
+    """`variants` are the scene at the ends of each input's range. `scale` multiplies every cell size."""
+
+    def __init__(self, scene: Scene, cell: float, variants: Sequence[Scene] = (), scale: float = 1.0) -> None:
+        self.cell, self.base_cell, self.scale = cell * scale, cell, scale
+        self._treatments = treatments(scene.shapes, scene.conductors, cell)
+        self._slowing = 1.0
+        self.grid = self._plan(scene, variants)
+        while (revised := self._without_thick_wires(scene)) != self._treatments:
+            self._treatments = revised
+            self.grid = self._plan(scene, variants)
+
+    def parts(self, scene: Scene) -> list[Part]:
+        return make_parts(scene.shapes, scene.conductors, self._treatments)
+
+    def grid_for(self, scene: Scene) -> Grid | None:
+        """The mesh moved to another run's geometry, or None where it cannot follow."""
+        axes = self._axes(scene)
+        if axes is None:
+            return None
+        time_step = min(self.grid.time_step, self._slowing * stable_time_step(axes))
+        same = all(np.array_equal(a.lines, b.lines) for a, b in zip(axes, self.grid.axes, strict=True))
+        return self.grid if same else Grid(axes, time_step)
+
+    def _plan(self, scene: Scene, variants: Sequence[Scene]) -> Grid:
+        parts = self.parts(scene)
+        marks = features.marks_of(parts, scene.gaps)
+        self._kinds = [(mark.owner, mark.face.axis) for mark in marks]
+        tracks = np.array([own for each in (scene, *variants) if (own := self._positions(each)) is not None])
+        low, high = tracks[0, -6:-3], tracks[0, -3:]
+        walls = [
+            replace(face, outward=-face.outward)
+            for axis in range(3)
+            for face, wall in zip(end_faces(axis, low, high), scene.boundaries.along(axis), strict=True)
+            if wall == "metal"
+        ]
+        wants = features.wants_of(marks, walls, (low, high), self.cell, self.scale)
+        finest = self.scale * (scene.finest_cell or FINEST * self.base_cell)
+        zones = features.zones_of(parts, marks, wants, self.cell, self.scale)
+        self._plans = []
+        for axis in range(3):
+            sizes = Sizes(self.cell, np.c_[zones[axis][:, :2], zones[axis][:, 2].clip(finest)])
+            anchors = choose_anchors(axis, marks, wants, tracks, sizes, scene)
+            self._plans.append(_lay_out(anchors, sizes, tracks, margins(scene, self.base_cell)[axis]))
+        for _ in range(3):  # the insets depend on the cells that they change
+            axes = self._axes(scene) or ()
+            self._plans = [replace(p, insets=_insets(p, a, axes, marks, wants)) for a, p in enumerate(self._plans)]
+        axes = self._axes(scene) or ()
+        self._slowing = self._needed_slowing(parts, Grid(axes, 0.0))
+        # One time step for all runs keeps their outputs on one smooth curve, unless it would cost too much.
+        steps = [stable_time_step(moved) for each in (scene, *variants) if (moved := self._axes(each))]
+        return Grid(axes, self._slowing * max(min(steps), 0.85 * steps[0]))
+
+    def _positions(self, scene: Scene) -> Array | None:
+        """Of all marks, then the scene's low and its high corner."""
+        marks = features.marks_of(self.parts(scene), scene.gaps)
+        if [(mark.owner, mark.face.axis) for mark in marks] != self._kinds:
+            return None
+        return np.r_[[mark.face.position for mark in marks], *extent(scene, self.base_cell)]
+
+    def _axes(self, scene: Scene) -> tuple[GridAxis, ...] | None:
+        positions, axes = self._positions(scene), []
+        for a, plan in enumerate(self._plans):
+            if positions is None or (moved := plan.moved(positions[plan.anchors.columns])) is None:
+                return None
+            (lines, insets), walls = moved, scene.boundaries.along(a)
+            absorber, spare = (
+                (count * (walls[0] == "absorber"), count * (walls[1] == "absorber"))
+                for count in (scene.absorber_cells, scene.spare_cells)
+            )
+            before, after = np.add(absorber, spare)
+            lower = lines[0] - (lines[1] - lines[0]) * np.arange(before, 0, -1)
+            upper = lines[-1] + (lines[-1] - lines[-2]) * np.arange(1, after + 1)
+            axes.append(GridAxis(np.r_[lower, lines, upper], walls, absorber, spare, np.pad(insets, (before, after))))
+        return tuple(axes)
+
+    def _without_thick_wires(self, scene: Scene) -> list[Treatment]:
+        return [
+            Treatment() if part.thin and _ring_scale(part, self.grid) >= wires.STRONGEST else part.treatment
+            for part in self.parts(scene)
+        ]
+
+    def _needed_slowing(self, parts: Sequence[Part], grid: Grid) -> float:
+        curved = any(part.metal_faces and not part.thin and part.shape.bends() for part in parts)
+        rings = [_ring_scale(part, grid) for part in parts if part.thin]
+        if curved or any(plan.anchors.cuts_metal for plan in self._plans) or max(rings, default=0) > 1.7:
+            return _CUT_CELLS
+        return _WIRES if rings else 1.0
 
 
-def check_placement(scene: Scene, grid: Grid) -> None:
-    """Sources and probes have to lie inside the grid, clear of the absorber."""
-    low, high = grid.bounds()
-    slack = 1e-6 * (high - low)
-    places = {f"sources.{number}": source for number, source in enumerate(scene.sources, 1)}
-    for place, item in (places | {f"outputs.{name}": output for name, output in scene.outputs.items()}).items():
-        for a, value in enumerate(item.position):
-            if not low[a] - slack[a] <= value <= high[a] + slack[a]:
-                raise InputError(
-                    f"model.{place}.position: {'xyz'[a]} = {formatted(value, 'm', 5)} is outside the grid, which runs "
-                    f"from {formatted(low[a], 'm', 5)} to {formatted(high[a], 'm', 5)}; "
-                    "move it, or widen the box or margin"
-                )
-    for number, source in enumerate(scene.sources, 1):
-        if not source.drive(grid, np.empty(0)).taps.weights.any():
-            raise InputError(f"model.sources.{number}: has no moment, or a wall shorts it; move it off the wall")
+def _ring_scale(part: Part, grid: Grid) -> float:
+    return wires.ring_scale(part.shape, grid) if isinstance(part.shape, Wire) else 1.0
 
 
-def _extent(scene: Scene) -> tuple[Array, Array]:
-    if scene.box is not None:
-        return scene.box.bounds()
-    lows, highs = zip(*(item.bounds() for item in (*scene.objects, *scene.sources)), strict=True)
-    return np.min(lows, axis=0), np.max(highs, axis=0)
+def margins(scene: Scene, cell: float) -> Array:
+    """Shape (3, 2). There is none on a wall, nor behind a port whose line runs on into the absorber."""
+    wanted = np.array(scene.margin or (0 if scene.box else DEFAULT_MARGIN * cell,) * 3)
+    found = wanted[:, None] * np.array([[wall == "absorber" for wall in scene.boundaries.along(a)] for a in range(3)])
+    for axis, end in scene.fed_faces:
+        found[axis, end] = 0
+    return found
 
 
-def _lattices(scene: Scene, cell: float) -> list[tuple[float, float, int]]:
-    """Per axis: the first line, the cells' size and their number, without the absorber."""
-    low, high = _extent(scene)
-    margins = scene.margin or (0 if scene.box else DEFAULT_MARGIN * cell,) * 3
-    phantom = next((shape for shape in scene.objects if isinstance(shape, Phantom)), None)
-    lattices = []
-    for a, margin in enumerate(margins):
-        before, after = (margin * (wall == "absorber") for wall in scene.boundaries.along(a))
-        start, end = low[a] - before, high[a] + after
-        if end - start < 1e-6 * cell:
-            raise InputError(f"model: the scene has no extent along {'xyz'[a]}; give it a box or a margin")
-        if phantom is not None and before and after:  # with air on both sides, lines can follow the voxels
-            anchor = phantom.bounds()[0][a]
-            start = anchor - cell * _whole(anchor - start, cell)
-            end = start + cell * _whole(end - start, cell)
-        count = max(_whole(end - start, cell), 1)
-        lattices.append((start, (end - start) / count, count))
-    return lattices
+def extent(scene: Scene, cell: float) -> tuple[Array, Array]:
+    """The scene's corners, with its margins."""
+    low, high = scene.bounds()
+    low, high = low - margins(scene, cell)[:, 0], high + margins(scene, cell)[:, 1]
+    for axis in np.flatnonzero(high - low < 1e-6 * cell):
+        raise InputError(f"model: the scene has no extent along {'xyz'[axis]}; give it a box or a margin")
+    return low, high
 
 
-def _whole(length: float, cell: float) -> int:
-    return math.ceil(length / cell - 1e-3)
+def _lay_out(anchors: Anchors, sizes: Sizes, tracks: Array, margin: Array) -> _AxisPlan:
+    spans = np.diff(tracks[:, anchors.columns])
+    positions = tracks[0, anchors.columns]
+    placed = positions.copy()
+    for end, inner in ((0, 1), (-1, -2)):  # a margin may as well be a whole number of cells
+        if margin[end] and (end or len(placed) > 2 or not margin[-1]):
+            placed[end] = sizes.rounded_up(placed[inner], placed[end])
+    if len(placed) == 2 and margin.all():
+        placed -= (placed[-1] - positions[-1]) / 2
+    stretch = np.maximum(spans.max(axis=0) / spans[0] / 1.25, 1)
+    counts = np.ceil([sizes.count(*ends) for ends in pairwise(placed)] * stretch).astype(int)
+    lines = place_lines(placed, counts, sizes)
+    return _AxisPlan(anchors, placed - positions, np.zeros(len(placed)), lines, np.r_[0, counts.cumsum()])
 
 
-def estimate_memory(scene: Scene, cell: float) -> float:
-    """Bytes for one run, from the objects' bounds alone, so that nothing has to be allocated."""
-    lattices = _lattices(scene, cell)
-    absorber = [scene.absorber_cells * scene.boundaries.along(a).count("absorber") for a in range(3)]
-    counts = [count + extra for (_, _, count), extra in zip(lattices, absorber, strict=True)]
-    cells = math.prod(float(count + 2) for count in counts)
-    per_cell = 28 + sum(16 * extra / count for extra, count in zip(absorber, counts, strict=True))
-    poles = {name: len(scene.substances[n].medium.relaxations) for name, n in scene.material_numbers.items()}
-    filled = 0.0
-    for shape in scene.objects:
-        low, high = shape.bounds()
-        share = math.prod(min((high[a] - low[a]) / step / count, 1) for a, (_, step, count) in enumerate(lattices))
-        filled += share * (4 + 8 * max(poles[name] for name in shape.materials))
-    return cells * (per_cell + min(filled, 4 + 12 * max(poles.values())))
-
-
-def _check_memory(scene: Scene, cell: float, coarsest: float) -> None:
-    free = psutil.virtual_memory().available
-    if (needed := estimate_memory(scene, cell)) <= free:
-        return
-    fitting = cell
-    while fitting <= coarsest and estimate_memory(scene, fitting) > 0.9 * free:
-        fitting *= 1.02
-    way_out = f"use {formatted(fitting, 'm', 2, math.ceil)} or more"
-    if fitting > coarsest:
-        way_out = "no cell that resolves the wave would fit, so cut the scene with a box, and check its lengths' unit"
-    raise InputError(
-        f"model.cell: {formatted(cell, 'm')} needs {formatted(needed, 'B', 2)} of memory, "
-        f"but {formatted(free, 'B', 2)} is free; {way_out}"
-    )
+def _insets(plan: _AxisPlan, axis: int, axes: Sequence[GridAxis], marks: Sequence[Mark], wants: Wants) -> Array:
+    """Lines move into the metal by as much as its singular field makes a grid overstate it."""
+    insets, cells = np.zeros(len(plan.places)), np.diff(axes[axis].inner)
+    spans = np.diff(plan.lines[plan.places])
+    for n, group in enumerate(plan.anchors.groups[1:-1], 1):
+        rims = [m for m in group if wants.lengths[m] > 0]
+        if not rims or any(marks[m].rank == features.Rank.PINNED and marks[m].rim_of is None for m in group):
+            continue
+        shifts = []
+        for m in rims:
+            inner, outer = cells[plan.places[n] - 1 : plan.places[n] + 1][:: marks[m].face.outward]
+            along, normal = 0.25 * inner + 0.75 * outer, marks[m].rim_of or 0
+            across = axes[normal].widths(True)[
+                min(axes[normal].nearest(marks[m].face.low[normal]), axes[normal].places - 1)
+            ]
+            shifts.append(
+                -wants.pulls[m] * (_END_REACH * along if normal == axis else _RIM_REACH * math.hypot(along, across))
+            )
+        insets[n] = np.clip(sum(shifts) / wants.lengths[rims].sum(), -0.3 * spans[n - 1], 0.3 * spans[n])
+    return insets

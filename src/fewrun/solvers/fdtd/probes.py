@@ -1,77 +1,90 @@
-"""Outputs taken at a point, as a user describes them and as sums over time."""
+"""Outputs taken at a point."""
 
-from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import ClassVar, Literal
 
 import numpy as np
-from pydantic import Field
 
 from fewrun.model import Array, Axis, Output
-from fewrun.schema import AxisName, Described, Point
-from fewrun.solvers.fdtd.grid import Grid, Taps
-from fewrun.solvers.fdtd.pulse import spectrum
+from fewrun.schema import AxisName, Duration, Point
+from fewrun.solvers.fdtd.monitors import Signals
+from fewrun.solvers.fdtd.requests import Bench, Curve, Reader, Request, Spectrum
+
+FieldName = Literal["E", "H"]
+UNITS = {"E": "V/m", "H": "A/m"}
+_UPSAMPLING, _REACH = 8, 16  # points per sample of a signal in time, from so many samples to each side
 
 
-@dataclass(frozen=True)
-class Sampling:
-    """What turns signals in time into outputs."""
-
-    time_step: float
-    frequencies: Array
-    source_spectrum: Array  # of the pulse, at `frequencies`
-
-    def phasors(self, signals: Array, times: Array) -> Array:
-        """Shape (frequencies, signals), for sources that are sines of their stated amplitude."""
-        return spectrum(signals, times, self.frequencies) / self.source_spectrum[:, None]
-
-    def output(self, values: Array, unit: str) -> Output:
-        """At one frequency a number; at several an array."""
-        if len(values) == 1:
-            return Output(values[0].item(), unit)
-        return Output(values, unit, Axis("frequency", self.frequencies, "Hz"))
+def components(field: FieldName) -> range:
+    return range(3) if field == "E" else range(3, 6)
 
 
-class Probe(Described):
-    """An output is a sum of increments over time, shape (values, parts), and a function of that sum."""
-
+class Probe(Request):
     position: Point
+    field: FieldName = "E"
 
-    def channels(self, grid: Grid) -> list[Taps]:
-        return [grid.at_point(component, self.position) for component in range(3)]
-
-    def increment(self, signals: Array, times: Array, sampling: Sampling) -> Array:
-        return sampling.phasors(signals, times)
+    def signals(self, bench: Bench, frequencies: Array | None) -> Signals:
+        """All three components: one alone may be zero by symmetry, and then never settles."""
+        signals = bench.recorder.signals([bench.grid.at_point(c, self.position) for c in components(self.field)])
+        bench.recorder.settle(signals, frequencies)
+        return signals
 
 
 class FieldEnergy(Probe):
-    """The time integral of |E|² under the pulse."""
+    """The time integral of the squared field under the pulse."""
 
     kind: Literal["field_energy"] = "field_energy"
+    in_time: ClassVar[bool] = True
 
-    def increment(self, signals: Array, times: Array, sampling: Sampling) -> Array:
-        return np.full((1, 1), np.square(signals).sum() * sampling.time_step)
-
-    def finish(self, total: Array, sampling: Sampling) -> Output:
-        return Output(total.item(), "V^2*s/m^2")
+    def prepare(self, bench: Bench) -> Reader:
+        signals = self.signals(bench, None)
+        return lambda: Output(signals.energy(), f"{UNITS[self.field][0]}^2*s/m^2")
 
 
-class FieldMagnitude(Probe):
-    """The peak amplitude √(|Ex|² + |Ey|² + |Ez|²) at each frequency."""
+class FieldMagnitude(Probe, Curve):
+    """The peak amplitude √(|x|² + |y|² + |z|²) at each frequency."""
 
     kind: Literal["field_magnitude"] = "field_magnitude"
 
-    def finish(self, total: Array, sampling: Sampling) -> Output:
-        return sampling.output(np.linalg.norm(total, axis=1), "V/m")
+    def curve(self, bench: Bench, frequencies: Array) -> tuple[Spectrum, str]:
+        signals = self.signals(bench, frequencies)
+        return lambda at: np.linalg.norm(signals.phasors(at), axis=1), UNITS[self.field]
 
 
-class FieldPhasor(Probe):
-    """One component of E at each frequency, complex."""
+class FieldPhasor(Probe, Curve):
+    """One component at each frequency, complex."""
 
     kind: Literal["field"] = "field"
     component: AxisName
 
-    def finish(self, total: Array, sampling: Sampling) -> Output:
-        return sampling.output(total[:, "xyz".index(self.component)], "V/m")
+    def curve(self, bench: Bench, frequencies: Array) -> tuple[Spectrum, str]:
+        signals = self.signals(bench, frequencies)
+        return lambda at: signals.phasors(at)[:, "xyz".index(self.component)], UNITS[self.field]
 
 
-OutputRequest = Annotated[FieldEnergy | FieldMagnitude | FieldPhasor, Field(discriminator="kind")]
+class FieldHistory(Probe):
+    """One component against time under the pulse, for `duration` or else until it has died away."""
+
+    kind: Literal["field_history"] = "field_history"
+    component: AxisName
+    duration: Duration | None = None
+    in_time: ClassVar[bool] = True
+
+    def prepare(self, bench: Bench) -> Reader:
+        clock = bench.recorder.clock
+        signals = self.signals(bench, None)
+        bench.recorder.last_until((self.duration or 0) + _REACH * clock.interval)
+
+        def read() -> Output:
+            regular = np.isclose(np.diff(clock.times, prepend=0) / clock.interval, 1)
+            samples = np.r_[0, np.array(signals.history)[regular, "xyz".index(self.component)]]
+            spread = np.zeros(len(samples) * _UPSAMPLING)
+            spread[::_UPSAMPLING] = samples
+            offsets = np.arange(-_REACH * _UPSAMPLING, _REACH * _UPSAMPLING + 1)
+            values = np.convolve(spread, np.sinc(offsets / _UPSAMPLING) * np.kaiser(len(offsets), 12))[offsets[-1] :]
+            times = (
+                np.arange(len(spread)) * clock.interval / _UPSAMPLING - (self.field == "H") * bench.grid.time_step / 2
+            )
+            count = np.searchsorted(times, min(self.duration or np.inf, clock.times[-1]), "right")
+            return Output(values[:count], UNITS[self.field], Axis("time", times[:count], "s"))
+
+        return read

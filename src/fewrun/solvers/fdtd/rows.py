@@ -8,14 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from fewrun.solvers.fdtd.updates import absorber_memory, electric_change, inlined, relaxation_current
+from fewrun.solvers.fdtd.updates import absorber_memory, electric_change, inlined, relaxation_current, resonance_step
 from fewrun.solvers.fdtd.vectors import LANES, all_but_last_from, first_lane_from, load, moved, rotated, spread, store
 
 # Where a chunk's components are. The two that the next or the last plane needs share a cache line.
 EY, EZ, HY, HZ, EX, HX = range(0, 6 * LANES, LANES)
 CHUNK = 6 * LANES
-VACUUM = -1  # in place of a chunk's count of poles
-CHUNK_FIELDS = 4  # per chunk: where the constants of Ex, Ey and Ez are, and the count of poles
+CHUNK_FIELDS = 4  # per chunk: where the constants of Ex, Ey and Ez are, and its kind
+# A kind's bits: 0 in vacuum, or else one more than the count of relaxations; the count of resonances; and,
+# where metal changes the H update, the number of the block of three vectors that holds its factors.
+RESONANCE_BIT, FACE_BIT = 5, 10
 MEMORIES = 4 * LANES  # the absorber's variables per chunk and axis
 
 
@@ -62,10 +64,48 @@ def _advance_pole(currents: Any, constants: Any, at: int, changes: Any) -> None:
 
 
 @inlined
-def _electric_changes(fields: Any, curls: Any, chunk: Any, table: Any, currents: Any) -> Any:
-    """Advances the poles' currents too, and returns where the next chunk's begin."""
-    poles = np.int64(chunk[3])
-    if poles < 0:
+def _swing(state: Any, constants: Any, field: Any) -> Any:
+    velocity, polarisation = load(state, 0), load(state, 3 * LANES)
+    inertia, spring, gain = load(constants, 0), load(constants, LANES), load(constants, 2 * LANES)
+    step = resonance_step(velocity, polarisation, field, inertia, spring, gain)
+    store(state, 0, step + step - velocity)
+    store(state, 3 * LANES, polarisation + step)
+    return step
+
+
+@inlined
+def _push(state: Any, constants: Any, change: Any) -> None:
+    push = load(constants, 2 * LANES) * change
+    store(state, 0, load(state, 0) + push)
+    store(state, 3 * LANES, load(state, 3 * LANES) + spread(np.float32(0.5)) * push)
+
+
+@inlined
+def _with_any_poles(fields: Any, changes: Any, constants: Any, currents: Any, poles: int, resonances: int) -> Any:
+    x, y, z = constants
+    for pole in range(poles):
+        changes = _less_currents(changes, moved(currents, 3 * LANES * pole))
+    for n in range(resonances):
+        state, at = moved(currents, 3 * LANES * (poles + 2 * n)), LANES * (2 + 2 * poles + 3 * n)
+        changes = (
+            changes[0] - _swing(state, moved(x, at), fields[0]),
+            changes[1] - _swing(moved(state, LANES), moved(y, at), fields[1]),
+            changes[2] - _swing(moved(state, 2 * LANES), moved(z, at), fields[2]),
+        )
+    for pole in range(poles):
+        _advance_pole(moved(currents, 3 * LANES * pole), constants, 2 * LANES * (pole + 1), changes)
+    for n in range(resonances):
+        state, at = moved(currents, 3 * LANES * (poles + 2 * n)), LANES * (2 + 2 * poles + 3 * n)
+        _push(state, moved(x, at), changes[0])
+        _push(moved(state, LANES), moved(y, at), changes[1])
+        _push(moved(state, 2 * LANES), moved(z, at), changes[2])
+    return changes, moved(currents, 3 * LANES * (poles + 2 * resonances))
+
+
+@inlined
+def _electric_changes(fields: Any, curls: Any, kind: int, chunk: Any, table: Any, currents: Any) -> Any:
+    """Advances the poles too, and returns where the next chunk's variables begin."""
+    if kind == 0:
         return curls, currents
     x, y, z = constants = moved(table, chunk[0]), moved(table, chunk[1]), moved(table, chunk[2])
     changes = (
@@ -73,16 +113,15 @@ def _electric_changes(fields: Any, curls: Any, chunk: Any, table: Any, currents:
         electric_change(fields[1], curls[1], load(y, 0), load(y, LANES)),
         electric_change(fields[2], curls[2], load(z, 0), load(z, LANES)),
     )
-    if poles == 0:
+    kind &= (1 << FACE_BIT) - 1
+    if kind < 2:
         return changes, currents
-    changes = _less_currents(changes, currents)  # the first pole is spelt out, since most media have just one
-    if poles > 1:
-        for pole in range(1, poles):
-            changes = _less_currents(changes, moved(currents, 3 * LANES * pole))
-        for pole in range(1, poles):
-            _advance_pole(moved(currents, 3 * LANES * pole), constants, 2 * LANES * (pole + 1), changes)
+    if kind > 2:
+        poles = (kind & ((1 << RESONANCE_BIT) - 1)) - 1
+        return _with_any_poles(fields, changes, constants, currents, poles, kind >> RESONANCE_BIT)
+    changes = _less_currents(changes, currents)  # spelt out, since most media have just one pole
     _advance_pole(currents, constants, 2 * LANES, changes)
-    return changes, moved(currents, 3 * LANES * poles)
+    return changes, moved(currents, 3 * LANES)
 
 
 @inlined
@@ -109,6 +148,11 @@ def _advance_chunks(start: int, stop: int, absorbing: Any, row: Any, carried: An
             _one_on(here, np.int64(EX)) - ex, _one_on(here, np.int64(EY)) - ey,
         )  # fmt: skip
         curls = _curl(ahead, np.int64(0), h_scales, own_factors, own_memories, absorbing)
+        entry = moved(chunks, CHUNK_FIELDS * chunk)
+        kind = np.int64(entry[3])
+        if kind >= 1 << FACE_BIT:
+            faces = moved(table, 3 * LANES * (kind >> FACE_BIT))
+            curls = curls[0] * load(faces, 0), curls[1] * load(faces, LANES), curls[2] * load(faces, 2 * LANES)
         hx, hy, hz = load(here, HX) - curls[0], load(here, HY) - curls[1], load(here, HZ) - curls[2]
         store(here, HX, hx)
         store(here, HY, hy)
@@ -122,7 +166,7 @@ def _advance_chunks(start: int, stop: int, absorbing: Any, row: Any, carried: An
         )  # fmt: skip
         hx_before, hy_before = hx_moved, hy_moved
         curls = _curl(behind, np.int64(1), e_scales, own_factors, own_memories, absorbing)
-        changes, currents = _electric_changes((ex, ey, ez), curls, moved(chunks, CHUNK_FIELDS * chunk), table, currents)
+        changes, currents = _electric_changes((ex, ey, ez), curls, kind, entry, table, currents)
         store(here, EX, ex + changes[0])
         store(here, EY, ey + changes[1])
         store(here, EZ, ez + changes[2])

@@ -1,27 +1,46 @@
 """Everything that a user says about one FDTD simulation."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from fewrun.errors import InputError, at, suggest
+from fewrun.errors import InputError
 from fewrun.geometry.phantom import Phantom
-from fewrun.geometry.shapes import Box, Cylinder, Ellipsoid, Region, Sphere
+from fewrun.geometry.polygons import Copper, Polygon
+from fewrun.geometry.shapes import Box, Cylinder, Ellipsoid, Region, Sphere, Wire
+from fewrun.geometry.surfaces import Surface
+from fewrun.materials import catalogue
 from fewrun.materials.fitting import Band
-from fewrun.materials.material import AIR, Material, Substance
-from fewrun.materials.tissues import library, plain_name
+from fewrun.materials.material import Material, Substance
 from fewrun.model import Array
-from fewrun.schema import Count, Described, Distances, Frequency, Number, OneOrMore, Size
-from fewrun.solvers.fdtd.grid import Wall
-from fewrun.solvers.fdtd.probes import FieldEnergy, OutputRequest
-from fewrun.solvers.fdtd.sources import Source
+from fewrun.schema import Count, Described, Distances, Frequency, Number, Size
+from fewrun.solvers.fdtd.circuit import Impedance, ResonantFrequency, SMatrix, SParameter
+from fewrun.solvers.fdtd.far_field import Directivity, Efficiency, Gain, Pattern, RadarCrossSection
+from fewrun.solvers.fdtd.features import Gap
+from fewrun.solvers.fdtd.grid import Wall, face_name
+from fewrun.solvers.fdtd.guides import Floquet, Guide, Line, Waveguide
+from fewrun.solvers.fdtd.lumped import Lumped
+from fewrun.solvers.fdtd.maps import FieldMap, FieldMovie
+from fewrun.solvers.fdtd.plane_wave import SPARE_CELLS, PlaneWave
+from fewrun.solvers.fdtd.ports import Dipole, LumpedPort, Port
+from fewrun.solvers.fdtd.power import AbsorbedPower, Flux
+from fewrun.solvers.fdtd.probes import FieldEnergy, FieldHistory, FieldMagnitude, FieldPhasor
+from fewrun.solvers.fdtd.requests import Frequencies
+from fewrun.solvers.fdtd.sources import Placed, PointSource
 from fewrun.units import formatted
 
-SceneObject = Annotated[Box | Sphere | Ellipsoid | Cylinder | Phantom, Field(discriminator="kind")]
-BAND_POINTS = 201
-MAX_MATERIALS = 1000
+_KIND = Field(discriminator="kind")
+SceneObject = Annotated[Box | Sphere | Ellipsoid | Cylinder | Wire | Polygon | Copper | Surface | Phantom, _KIND]
+SceneSource = Annotated[PointSource | PlaneWave | LumpedPort | Dipole | Line | Waveguide | Floquet, _KIND]
+SceneOutput = Annotated[
+    FieldEnergy | FieldMagnitude | FieldPhasor | FieldHistory | FieldMap | FieldMovie | Flux | AbsorbedPower
+    | SParameter | SMatrix | Impedance | ResonantFrequency
+    | Pattern | Gain | Directivity | Efficiency | RadarCrossSection,
+    _KIND,
+]  # fmt: skip
 
 
 class Boundaries(Described):
@@ -32,49 +51,66 @@ class Boundaries(Described):
     z_low: Wall = "absorber"
     z_high: Wall = "absorber"
 
+    @model_validator(mode="after")
+    def _periodic_in_pairs(self) -> Self:
+        counts = [self.along(axis).count("periodic") for axis in range(3)]
+        if 1 in counts:
+            raise InputError(f"only one end of {'xyz'[counts.index(1)]} is periodic; make both so")
+        if all(counts):
+            raise InputError("all three axes are periodic; at most two can be")
+        return self
+
     def along(self, axis: int) -> tuple[Wall, Wall]:
-        return getattr(self, f"{'xyz'[axis]}_low"), getattr(self, f"{'xyz'[axis]}_high")
+        return getattr(self, face_name(axis, 0)), getattr(self, face_name(axis, 1))
 
 
 class Scene(Described):
     kind: Literal["fdtd"] = "fdtd"
     cell: Size | None = None
+    finest_cell: Size | None = None
     band: tuple[Frequency, Frequency] | None = None
-    frequencies: Annotated[OneOrMore[Frequency], Field(max_length=10_000)] = ()
+    frequencies: Frequencies = ()
     box: Region | None = None
     margin: Distances | None = None
     boundaries: Boundaries = Field(default_factory=lambda: Boundaries())
     absorber_cells: Annotated[Count, Field(ge=4, le=100)] = 10
     steps: Annotated[Count, Field(le=100_000_000)] | None = None
     tolerance: Annotated[Number, Field(ge=1e-6, le=0.1)] = 3e-4
+    grid_error: bool = True
     materials: dict[str, Material] = {}
     objects: Annotated[tuple[SceneObject, ...], Field(max_length=100_000)] = ()
-    sources: Annotated[tuple[Source, ...], Field(min_length=1, max_length=10_000)]
-    outputs: Annotated[dict[str, OutputRequest], Field(min_length=1, max_length=10_000)]
+    lumped: Annotated[tuple[Lumped, ...], Field(max_length=10_000)] = ()
+    sources: Annotated[tuple[SceneSource, ...], Field(min_length=1, max_length=10_000)]
+    outputs: Annotated[dict[str, SceneOutput], Field(min_length=1, max_length=10_000)]
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.band is None and not self.frequencies:
             raise InputError('has no band or frequencies; add one, such as band = ["300 MHz", "900 MHz"]')
-        if self.band is not None:
-            low, high = (formatted(edge, "Hz") for edge in self.band)
-            if self.band[1] < 1.001 * self.band[0]:
-                raise InputError(f"band: {low} to {high} is empty; give its low and then its high edge")
-            for frequency in self.frequencies:
-                if not self.band[0] <= frequency <= self.band[1]:
-                    raise InputError(
-                        f"frequencies: {formatted(frequency, 'Hz')} is outside the band, {low} to {high}; widen it"
-                    )
-        _ = self.substances
+        low, high = (formatted(edge, "Hz") for edge in self.band or (min(self.frequencies), max(self.frequencies)))
+        if self.band is not None and self.band[1] < 1.001 * self.band[0]:
+            raise InputError(f"band: {low} to {high} is empty; give its low and then its high edge")
+        for place, frequency in self._listed_frequencies():
+            if not self.material_band.low * (1 - 1e-9) <= frequency <= self.material_band.high * (1 + 1e-9):
+                raise InputError(
+                    f"{place}: {formatted(frequency, 'Hz')} is outside the band, {low} to {high}; widen it"
+                )
+        accepted = [port.accepted_power is not None for port in self.ports if port.accepted_power or port.forward_power]
+        if any(accepted) and (not all(accepted) or len(self.ports) < len(self.sources)):
+            raise InputError(
+                "sources: accepted_power scales all sources; give the others one too, or use forward_power"
+            )
+        for shape, place in zip(self.shapes, self.shape_places, strict=True):
+            metal = [name for name in shape.materials if self.substances[self.material_numbers[name]].conductor]
+            if metal and isinstance(shape, Phantom):
+                raise InputError(f"{place}: a phantom cannot hold the conductor '{metal[0]}'; add it as a shape")
         return self
 
-    @property
-    def output_frequencies(self) -> Array:
-        return (
-            np.array(self.frequencies)
-            if self.frequencies
-            else np.linspace(self.pulse_band.low, self.pulse_band.high, BAND_POINTS)
-        )
+    def _listed_frequencies(self) -> Iterator[tuple[str, float]]:
+        yield from (("frequencies", frequency) for frequency in self.frequencies)
+        for name, output in self.outputs.items():
+            for key in ("frequencies", "within"):
+                yield from ((f"outputs.{name}.{key}", frequency) for frequency in getattr(output, key, None) or ())
 
     @property
     def pulse_band(self) -> Band:
@@ -87,46 +123,81 @@ class Scene(Described):
     @property
     def material_band(self) -> Band:
         """Where the outputs need the materials to be right. At a single frequency that takes no pole."""
-        if self.band is not None or any(isinstance(output, FieldEnergy) for output in self.outputs.values()):
+        if self.band is not None or any(output.in_time for output in self.outputs.values()):
             return self.pulse_band
         return Band(min(self.frequencies), max(self.frequencies))
 
-    @cached_property
-    def material_names(self) -> dict[str, str]:
-        """For each name that an object uses, the material meant: the study's own, or else the library's."""
-        known = {name: name for name in (AIR, *library())}
-        own: dict[str, str] = {}
-        for name in self.materials:
-            if plain_name(name) == AIR:
-                raise InputError(f"materials.{name}: air is built in; choose another name")
-            if own.setdefault(plain_name(name), name) != name:
-                raise InputError(f"materials: '{name}' and '{own[plain_name(name)]}' are one name; change one")
-        known |= own
-        names = {AIR: AIR}
-        for number, shape in enumerate(self.objects, 1):
-            for name in shape.materials:
-                if plain_name(name) not in known:
-                    place = f"{shape.labels}" if isinstance(shape, Phantom) else f"objects.{number}.material"
-                    raise InputError(
-                        f"{place}: '{name}' is neither in [model.materials] nor a library tissue; "
-                        + suggest(plain_name(name), known.values())
-                    )
-                names[name] = known[plain_name(name)]
-        if len(names) > MAX_MATERIALS:
-            raise InputError(f"{len(names)} materials is over the limit of {MAX_MATERIALS}; merge some")
-        return names
+    @property
+    def fittings(self) -> dict[str, Placed]:
+        """The sources and lumped elements, by their places in the study."""
+        lists: dict[str, tuple[Placed, ...]] = {"sources": self.sources, "lumped": self.lumped}
+        return {f"{key}.{number}": item for key, own in lists.items() for number, item in enumerate(own, 1)}
+
+    @property
+    def ports(self) -> list[Port]:
+        return [source for source in self.sources if isinstance(source, Port)]
 
     @cached_property
+    def _placed_shapes(self) -> list[tuple[str, SceneObject]]:
+        arms = [(place, shape) for place, item in self.fittings.items() for shape in item.shapes()]
+        return [*((f"objects.{number}", shape) for number, shape in enumerate(self.objects, 1)), *arms]
+
+    @property
+    def shapes(self) -> list[SceneObject]:
+        """The objects, then the conductors that sources bring."""
+        return [shape for _, shape in self._placed_shapes]
+
+    @property
+    def shape_places(self) -> list[str]:
+        return [place for place, _ in self._placed_shapes]
+
+    @property
+    def geometry(self) -> tuple[object, ...]:
+        """All that the mesh follows."""
+        return self.objects, self.sources, self.lumped, self.box, self.margin
+
+    @property
+    def gaps(self) -> list[Gap]:
+        return [gap for item in self.fittings.values() for gap in item.gaps()]
+
+    @property
+    def fed_faces(self) -> list[tuple[int, int]]:
+        return [source.fed_face for source in self.sources if isinstance(source, Guide)]
+
+    @property
+    def spare_cells(self) -> int:
+        return SPARE_CELLS * any(isinstance(source, PlaneWave) for source in self.sources)
+
+    def bounds(self) -> tuple[Array, Array]:
+        """The `box`, or else one around the objects and sources."""
+        if self.box is not None:
+            return self.box.bounds()
+        points = [np.array(point) for item in self.fittings.values() for _, point in item.points()]
+        if not (corners := [*points, *(corner for shape in self.shapes for corner in shape.bounds())]):
+            raise InputError("model: has nothing that gives it a size; add a box")
+        return np.min(corners, axis=0), np.max(corners, axis=0)
+
+    @cached_property
+    def _catalogue(self) -> tuple[tuple[Substance, ...], dict[str, int]]:
+        used = {
+            name: str(shape.labels) if isinstance(shape, Phantom) else f"{place}.material"
+            for place, shape in self._placed_shapes
+            for name in shape.materials
+        }
+        return catalogue.prepare(self.materials, used, self.material_band)
+
+    @property
     def substances(self) -> tuple[Substance, ...]:
         """The materials in use, air first."""
-        materials, prepared = {AIR: Material(eps=1)} | self.materials, {}
-        for name in dict.fromkeys([*self.material_names.values(), *self.materials]):
-            with at(f"materials.{name}"):
-                prepared[name] = (materials.get(name) or Material()).prepared(name, self.material_band)
-        return tuple(prepared[name] for name in dict.fromkeys(self.material_names.values()))
+        return self._catalogue[0]
 
     @property
     def material_numbers(self) -> dict[str, int]:
-        """For each name that an object uses, its place in `substances`."""
-        places = {substance.name: number for number, substance in enumerate(self.substances)}
-        return {written: places[name] for written, name in self.material_names.items()}
+        """For each name that a shape uses, its place in `substances`."""
+        return self._catalogue[1]
+
+    @property
+    def conductors(self) -> list[Substance | None]:
+        """Per shape."""
+        substances = (self.substances[self.material_numbers[shape.materials[0]]] for shape in self.shapes)
+        return [substance if substance.conductor else None for substance in substances]

@@ -1,4 +1,4 @@
-"""Three planes through a scene, for pictures of its materials and of its field."""
+"""Three planes through a scene, for pictures of its materials, its mesh and its field."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,74 +8,124 @@ import numpy as np
 from fewrun.geometry.cover import Boxes
 from fewrun.geometry.mixing import fill
 from fewrun.model import Array, Slice
+from fewrun.solvers.fdtd.edges import Edges
 from fewrun.solvers.fdtd.grid import Grid
+from fewrun.solvers.fdtd.probes import Probe
+from fewrun.solvers.fdtd.recorder import Recorder
 from fewrun.solvers.fdtd.scene import Scene
 from fewrun.solvers.fdtd.stepper import Stepper
 
 _MOST_CELLS = 256  # along each side of a picture
+_MOST_MARKERS = 12
 
 
 @dataclass(frozen=True)
 class Section:
     normal: int
+    line: int
     cells: tuple[Array, ...]  # per axis, the grid's cells that it shows
 
     @property
     def name(self) -> str:
         return f"field_{'xyz'[self.normal]}"
 
-    def intensity(self, stepper: Stepper) -> Array:
-        """|E|² now."""
-        window = tuple(slice(cells[0], cells[-1] + 1, _stride(cells)) for cells in self.cells)
-        return np.square([stepper.field(c, window) for c in range(3)]).sum(axis=0).squeeze(self.normal)
 
-
-def _stride(cells: Array) -> int:
-    return int(cells[1] - cells[0]) if len(cells) > 1 else 1
+def _markers(scene: Scene) -> dict[str, Array]:
+    """The probes, then the sources."""
+    found = {name: np.array(output.position) for name, output in scene.outputs.items() if isinstance(output, Probe)}
+    for number, source in enumerate(scene.sources, 1):
+        if points := [point for _, point in source.points()]:
+            found["source" if len(scene.sources) == 1 else f"source {number}"] = np.mean(points, axis=0)
+    return found
 
 
 def sections(scene: Scene, grid: Grid) -> list[Section]:
-    """They meet at the first probe."""
-    focus = next(iter(scene.outputs.values())).position
-    shown, through = [], []
-    for axis, coordinate in zip(grid.axes, focus, strict=True):
-        inner = np.arange(axis.absorber[0], axis.cells - axis.absorber[1])
-        shown.append(inner[:: -(-len(inner) // _MOST_CELLS)])
-        through.append(inner[[abs(axis.middles[inner] - coordinate).argmin()]])
-    return [Section(n, tuple(through[a] if a == n else shown[a] for a in range(3))) for n in (2, 0, 1)]
-
-
-def slices(scene: Scene, grid: Grid, fields: Mapping[str, Array]) -> tuple[Slice, ...]:
-    """With the field where `fields`, a run's attachments, holds it."""
-    low, high = grid.bounds()
-    unit, per_metre = next(
-        u for u in (("m", 1), ("mm", 1e3), ("µm", 1e6), ("nm", 1e9)) if max(high - low) * u[1] > 3 or u[1] > 1e6
-    )
-    points = {
-        "source" if len(scene.sources) == 1 else f"source {n}": s.position for n, s in enumerate(scene.sources, 1)
-    }
-    points |= {name: output.position for name, output in scene.outputs.items()}
-    names, pictures = tuple(substance.name for substance in scene.substances), []
-    for section in sections(scene, grid):
-        ends = (
-            tuple(axis.lines[c + side] for axis, c in zip(grid.axes, section.cells, strict=True)) for side in (0, 1)
+    """They meet at the first probe, or else in the largest sheet of metal, or else at the first source."""
+    metal = [np.array(shape.bounds()) for shape, own in zip(scene.shapes, scene.conductors, strict=True) if own]
+    sheets = [own for own in metal if np.sort(own[1] - own[0])[0] < 0.01 * np.sort(own[1] - own[0])[1]]
+    focus = next(iter(_markers(scene).values()), np.mean(grid.bounds(), axis=0))
+    if sheets and not any(isinstance(output, Probe) for output in scene.outputs.values()):
+        top = max(
+            sheets, key=lambda own: (own.mean(axis=0)[np.argmin(own[1] - own[0])], np.linalg.norm(own[1] - own[0]))
         )
-        boxes = Boxes(*ends)
-        content, mixtures = fill(scene.objects, scene.material_numbers, boxes, section.normal)
-        materials = np.r_[np.arange(len(names)), mixtures.table[:, :-1].argmax(axis=1)][content]
-        a, b = (axis for axis in range(3) if axis != section.normal)
-        height, thickness = boxes.centres[section.normal][0], boxes.widths[section.normal][0]
-        markers = {
-            name: (point[a] * per_metre, point[b] * per_metre)
-            for name, point in list(points.items())[:20]
-            if abs(point[section.normal] - height) <= 1.5 * thickness
-        }
-        edges = np.r_[boxes.low[a], high[a]] * per_metre, np.r_[boxes.low[b], high[b]] * per_metre
-        pictures.append(
-            Slice(
-                f"{'xyz'[section.normal]} = {height * per_metre:.4g} {unit}",
-                ("xyz"[a], "xyz"[b]), unit, edges, materials.squeeze(section.normal), names, markers,
-                fields.get(section.name), "√∫|E|²dt (V·√s/m)",
+        focus = top.mean(axis=0)
+    shown = [np.arange(*axis.ends)[:: -(-(axis.ends[1] - axis.ends[0]) // _MOST_CELLS)] for axis in grid.axes]
+    found = []
+    for normal in (2, 0, 1):
+        line = min(grid.axes[normal].nearest(focus[normal]), grid.axes[normal].ends[1] - 1)
+        found.append(Section(normal, line, tuple(np.array([line]) if a == normal else shown[a] for a in range(3))))
+    return found
+
+
+class Pictures:
+    """∫|E|² dt on the sections, from every other sample."""
+
+    def __init__(self, scene: Scene, recorder: Recorder) -> None:
+        layout, self._clock = recorder.layout, recorder.clock
+        self._sections = sections(scene, layout.grid)
+        self._offsets = [np.stack([layout.offsets(c, np.ix_(*own.cells)) for c in range(3)]) for own in self._sections]
+        self._sums = [np.zeros(own.shape[1:]) for own in self._offsets]
+        recorder.also(self._sample)
+
+    def _sample(self, stepper: Stepper) -> None:
+        for total, offsets in zip(self._sums, self._offsets, strict=True) if len(self._clock.times) % 2 else ():
+            total += np.square(stepper.state.take(offsets, mode="clip")).sum(axis=0) * (
+                2 * self._clock.interval * stepper.unit(0) ** 2
             )
-        )  # fmt: skip
+
+    def attachments(self) -> dict[str, Array]:
+        pairs = zip(self._sections, self._sums, strict=True)
+        return {own.name: np.sqrt(total).squeeze(own.normal).astype(np.float32) for own, total in pairs}
+
+
+def slices(scene: Scene, edges: Edges, fields: Mapping[str, Array]) -> tuple[Slice, ...]:
+    """With the field where `fields`, a run's attachments, holds it."""
+    grid, names = edges.layout.grid, tuple(substance.name for substance in scene.substances)
+    low, high = grid.bounds()
+    unit, scale = next((u for u in (("m", 1), ("mm", 1e3), ("µm", 1e6)) if max(high - low) * u[1] > 3), ("nm", 1e9))
+    pictures = []
+    for section in sections(scene, grid):
+        normal, (a, b) = section.normal, (axis for axis in range(3) if axis != section.normal)
+        height, thickness = grid.axes[normal].lines[section.line], grid.axes[normal].widths(False)[section.line]
+        ends = [[axis.lines[own + side] for axis, own in zip(grid.axes, section.cells, strict=True)] for side in (0, 1)]
+        borders = np.r_[ends[0][a], high[a]] * scale, np.r_[ends[0][b], high[b]] * scale
+        if height > low[normal]:  # a hair below the line, so that a sheet shows on its substrate
+            ends[0][normal], ends[1][normal] = np.array([height - 0.1 * thickness]), np.array([height])
+        solids = [shape for shape, own in zip(scene.shapes, scene.conductors, strict=True) if not own]
+        content, mixtures = fill(solids, scene.material_numbers, Boxes(*map(tuple, ends)), normal)
+        materials = np.r_[np.arange(len(names)), mixtures.commonest][content].squeeze(normal)
+        markers = {
+            name: (point[a] * scale, point[b] * scale)
+            for name, point in list(_markers(scene).items())[:_MOST_MARKERS]
+            if abs(point[normal] - height) <= 1.5 * thickness
+        }
+        field = fields.get(section.name)
+        picture = Slice(
+            title=f"{'xyz'[normal]} = {round(height * scale, 9) + 0.0:.4g} {unit}",
+            axes=("xyz"[a], "xyz"[b]),
+            length_unit=unit,
+            edges=borders,
+            materials=materials,
+            material_names=names,
+            markers=markers,
+            field_strength=field if field is not None and field.shape == materials.shape else None,
+            field_label="√∫|E|²dt (V·√s/m)",
+            metal=_metal(edges, section, a, b) * scale,
+            mesh=(grid.axes[a].inner * scale, grid.axes[b].inner * scale),
+        )
+        pictures.append(picture)
     return tuple(pictures)
+
+
+def _metal(edges: Edges, section: Section, a: int, b: int) -> Array:
+    axes, segments = edges.layout.grid.axes, []
+    for component in (a, b):
+        indices = [
+            np.arange(axis.ends[0], min(axis.ends[1] + (n != component), axis.places)) for n, axis in enumerate(axes)
+        ]
+        indices[section.normal] = np.array([section.line])
+        found = np.nonzero(edges.conducting()[edges.kinds(component, np.ix_(*indices))])
+        segments.append(
+            [[axes[n].drawn[indices[n][found[n]] + end * (n == component)] for n in (a, b)] for end in (0, 1)]
+        )
+    return np.concatenate([np.transpose(own, (2, 0, 1)) for own in segments])

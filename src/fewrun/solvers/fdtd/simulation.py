@@ -1,161 +1,183 @@
 """One run of a scene, from its description to its outputs."""
 
 import math
-import threading
 import time
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
-from fewrun.errors import Cancelled, RunError
+from fewrun.errors import Cancelled, RunError, at
 from fewrun.model import Array, Evaluation, RunContext
-from fewrun.solvers.fdtd.filling import Filling, fill_grid
-from fewrun.solvers.fdtd.grid import Grid, Taps
-from fewrun.solvers.fdtd.layout import Layout
-from fewrun.solvers.fdtd.meshing import check_placement, shortest_wavelength
-from fewrun.solvers.fdtd.probes import Sampling
-from fewrun.solvers.fdtd.pulse import Pulse, spectrum
+from fewrun.solvers.fdtd.circuit import SMatrix
+from fewrun.solvers.fdtd.edges import Edges
+from fewrun.solvers.fdtd.events import Drive
+from fewrun.solvers.fdtd.grid import Grid
+from fewrun.solvers.fdtd.monitors import Clock
+from fewrun.solvers.fdtd.network import Excitation, Scattering
+from fewrun.solvers.fdtd.plane_wave import PlaneWave
+from fewrun.solvers.fdtd.ports import Port
+from fewrun.solvers.fdtd.pulse import Pulse
+from fewrun.solvers.fdtd.recorder import Recorder
+from fewrun.solvers.fdtd.requests import Bench
 from fewrun.solvers.fdtd.scene import Scene
-from fewrun.solvers.fdtd.sections import sections
+from fewrun.solvers.fdtd.sections import Pictures
 from fewrun.solvers.fdtd.stepper import Stepper
-from fewrun.solvers.fdtd.stopping import Fade
-from fewrun.solvers.fdtd.tables import Tables, build_tables
-from fewrun.units import SPEED_OF_LIGHT
+from fewrun.solvers.fdtd.stopping import Schedule
+from fewrun.solvers.fdtd.tables import build_tables
+from fewrun.units import SPEED_OF_LIGHT, VACUUM_IMPEDANCE
 
-VERSION = 1  # raise it with any change that alters results, so that stored runs are not reused
-_LONGEST_STRIDE = 96  # steps between checks
+VERSION = 2  # raise it with any change that alters results, so that stored runs are not reused
+
+
+def schedule(scene: Scene, grid: Grid, driven_steps: int) -> Schedule:
+    band, (low, high) = scene.pulse_band, grid.bounds()
+    stride = max(round(0.33 / band.with_skirts().high / grid.time_step), 1)
+    interval = stride * grid.time_step
+    index = max(np.sqrt(substance.medium.permittivity(band.centre)).real for substance in scene.substances)
+    crossing = float(np.linalg.norm(high - low)) / SPEED_OF_LIGHT / interval
+    window, driven = max(math.ceil(1 / band.centre / interval), 4), math.ceil(driven_steps / stride)
+    return Schedule(
+        stride, window, driven, driven + 2 * index * crossing, driven + window + math.ceil(crossing * index**0.5)
+    )
 
 
 @dataclass(frozen=True)
-class Schedule:
-    """In steps. It depends on the band and the grid alone, so all runs of a study check at the same steps."""
-
-    stride: int  # between checks
-    period: int  # of the band's centre
-    driven: int
-
-    @staticmethod
-    def of(scene: Scene, grid: Grid) -> "Schedule":
-        band = scene.pulse_band
-        period = math.ceil(1 / band.centre / grid.time_step)
-        stride = min(max(round(0.33 / band.with_skirts().high / grid.time_step), 1), _LONGEST_STRIDE)
-        return Schedule(stride, period, math.ceil(Pulse(band).duration / grid.time_step))
+class _Pass:
+    recorder: Recorder
+    drives: Sequence[Drive]
 
 
-def expected_steps(scene: Scene, grid: Grid) -> int:
-    """A guess for progress: the pulse, and its way through the grid at a speed between air's and the slowest."""
-    low, high = grid.bounds()
-    index = SPEED_OF_LIGHT / scene.material_band.high / shortest_wavelength(scene)[0]
-    crossing = np.linalg.norm(high - low) * math.sqrt(index) / SPEED_OF_LIGHT
-    schedule = Schedule.of(scene, grid)
-    return scene.steps or schedule.driven + schedule.period + math.ceil(crossing / grid.time_step)
+class Simulation:
+    """Setting one up raises InputError for anything that does not fit the grid, and allocates no fields."""
 
-
-class Solver:
-    """Runs scenes on one grid, from any number of threads, and keeps what they have in common."""
-
-    def __init__(self, grid: Grid) -> None:
-        self.grid, self.layout = grid, Layout.of(grid)
-        self._lock = threading.Lock()
-        self._filled: tuple[object, Filling] | None = None
-        self._last_steps: int | None = None  # for progress alone
-
-    def tables(self, scene: Scene) -> Tables:
-        geometry = scene.objects, scene.material_numbers
-        with self._lock:
-            if self._filled is None or self._filled[0] != geometry:
-                self._filled = geometry, fill_grid(*geometry, self.layout)
-            filling = self._filled[1]
-        media = [substance.medium for substance in scene.substances]
-        return build_tables(self.layout, filling, media, scene.material_band, scene.pulse_band.low)
-
-    def run(self, scene: Scene, context: RunContext) -> Evaluation:
-        started = time.perf_counter()
-        check_placement(scene, self.grid)
-        try:
-            recording = _Recording(scene, self.grid)
-            drives = [source.drive(self.grid, recording.waveform) for source in scene.sources]
-            stepper = Stepper(self.tables(scene), drives, recording.taps, context.threads)
-        except MemoryError:
-            raise RunError("the grid does not fit in memory; use larger cells or fewer --jobs") from None
-        stepping = time.perf_counter()
-        guess = expected_steps(scene, self.grid)
-        with stepper:
-            while not recording.finished(stepper.steps):
-                if context.stop.is_set():
-                    raise Cancelled("the run was stopped")
-                recording.advance(stepper)
-                share = stepper.steps / (self._last_steps or guess)
-                context.progress(share if share < 0.9 or scene.steps else 1 - 0.01 / (share - 0.8))
-        self._last_steps = stepper.steps
-        details = {
-            "cells": self.grid.cells,
-            "steps": stepper.steps,
-            "setup_seconds": stepping - started,
-            "stepping_seconds": time.perf_counter() - stepping,
-        }
-        return recording.evaluation({"solver": details})
-
-
-class _Recording:
-    """The outputs of a run as they build up."""
-
-    def __init__(self, scene: Scene, grid: Grid) -> None:
-        self._scene, self._schedule = scene, Schedule.of(scene, grid)
-        self.waveform = Pulse(scene.pulse_band).samples(grid.time_step)
-        half_steps, frequencies = (
-            (np.arange(len(self.waveform)) + 0.5) * grid.time_step,
-            scene.output_frequencies,
+    def __init__(self, scene: Scene, edges: Edges, started: float) -> None:
+        """`started` is when its set-up began, by `time.perf_counter`."""
+        self._scene, self._edges, self._started = scene, edges, started
+        grid = self._grid = edges.layout.grid
+        others = {place: s for place, s in zip(scene.fittings, scene.sources, strict=False) if not isinstance(s, Port)}
+        terminals = []
+        for place, port in scene.fittings.items():
+            if isinstance(port, Port):
+                with at(f"model.{place}"):
+                    terminals.append(port.terminal(edges, scene.material_band))
+        self._scattering = Scattering(terminals)
+        powers = np.array([port.forward_power or port.accepted_power or 0.0 for port in scene.ports])
+        if not (others or powers.any()):
+            powers[0] = 1.0
+        leads = [0] * int(powers.any())
+        for place, source in others.items():
+            with at(f"model.{place}"):
+                leads.append(source.lead(grid))
+        recorder = self._recorder(max(leads))
+        excitation = Excitation.of(terminals, powers, recorder) if terminals else None
+        drives = excitation.drives(recorder.clock.pulse) if excitation else []
+        for place, source in others.items():
+            with at(f"model.{place}"):
+                drives += source.drives(edges, recorder.clock.pulse)
+        if excitation and not others:
+            recorder.clock.scale = _to_power(excitation, powers.sum(), any(p.accepted_power for p in scene.ports))
+        waves = [source.amplitude for source in others.values() if isinstance(source, PlaneWave)]
+        intensity = waves[0] ** 2 / (2 * VACUUM_IMPEDANCE) if len(waves) == len(scene.sources) == 1 else 0.0
+        bench = Bench(
+            edges,
+            recorder,
+            self._scattering,
+            excitation,
+            not others,
+            intensity,
+            scene.material_band,
+            scene.frequencies,
+            scene.outputs,
         )
-        self._sampling = Sampling(grid.time_step, frequencies, spectrum(self.waveform, half_steps, frequencies))
-        channels = [output.channels(grid) for output in scene.outputs.values()]
-        flat = [taps for own in channels for taps in own]
-        self.taps = Taps.joined(flat)
-        self._channel_ends = np.cumsum([0, *map(len, flat)])
-        self._columns = [slice(*ends) for ends in pairwise(np.cumsum([0, *map(len, channels)]))]
-        self._totals = self._increments(np.zeros((1, len(flat))), np.zeros(1))
-        self._sections = sections(scene, grid)
-        self._pictures: list[Array] = [np.zeros(1)] * len(self._sections)
-        stride, period = self._schedule.stride, self._schedule.period
-        self._fade = Fade(
-            scene.tolerance,
-            window=max(math.ceil(period / stride), 4),
-            driven=math.ceil(self._schedule.driven / stride),
-            expected=math.ceil(expected_steps(scene, grid) / stride),
-        )
+        self._network_frequencies, self._readers = SMatrix().at(bench), {}
+        for name, request in scene.outputs.items():
+            with at(f"model.outputs.{name}"):
+                self._readers[name] = request.prepare(bench)
+        self.passes = self._passes(_Pass(recorder, drives), None if others else excitation)
+        self._pictures = Pictures(scene, self.passes[0].recorder)
 
-    def finished(self, steps: int) -> bool:
-        return steps >= self._scene.steps if self._scene.steps else self._fade.finished
+    def _recorder(self, lead: int) -> Recorder:
+        pulse = Pulse(self._scene.pulse_band, self._grid.time_step, lead)
+        interval = schedule(self._scene, self._grid, 0).stride * self._grid.time_step
+        return Recorder(self._edges.layout, Clock(pulse, interval))
 
-    def advance(self, stepper: Stepper) -> None:
-        fixed, stride = self._scene.steps, self._schedule.stride
-        steps = min(stride, fixed - stepper.steps) if fixed else stride
-        times = (stepper.steps + 1 + np.arange(steps)) * self._sampling.time_step
-        record = stepper.advance(steps)
-        signals = np.stack([record[:, a:b].sum(axis=1) for a, b in pairwise(self._channel_ends)], axis=1)
-        weighted = plain = self._increments(signals, times)
-        if not fixed and (weights := self._fade.weights(steps)).min() < 1:
-            weighted = self._increments(signals * weights[:, None], times)
-        self._totals = [total + gain for total, gain in zip(self._totals, weighted, strict=True)]
-        self._fade.observe(plain, self._totals, stepper.magnetic_energy())
-        duration = steps * self._sampling.time_step
-        self._pictures = [
-            p + s.intensity(stepper) * duration for p, s in zip(self._pictures, self._sections, strict=True)
-        ]
-
-    def evaluation(self, details: dict[str, object]) -> Evaluation:
-        requests = zip(self._scene.outputs.items(), self._totals, strict=True)
-        outputs = {name: request.finish(total, self._sampling) for (name, request), total in requests}
-        pictures = {s.name: np.sqrt(p).astype(np.float32) for s, p in zip(self._sections, self._pictures, strict=True)}
-        warnings = []
-        if self._scene.steps and self._fade.excess > 1:
-            warnings.append(
-                f"The outputs are cut short: the fields had not died away after model.steps = {self._scene.steps}. "
-                "Remove steps to run until they have."
+    def _passes(self, main: _Pass, ports_alone: Excitation | None) -> list[_Pass]:
+        """The scene's own sources, if an output needs them, and each port that the S-parameters need by itself."""
+        needed = not all(request.own_passes for request in self._scene.outputs.values())
+        passes, scattering = [main] if needed else [], self._scattering
+        for column, frequency_lists in sorted(scattering.wanted.items()):
+            if needed and ports_alone and np.flatnonzero(ports_alone.currents).tolist() == [column]:
+                recorder, excitation = main.recorder, ports_alone
+            else:
+                recorder = self._recorder(0)
+                excitation = Excitation.of(scattering.terminals, np.eye(len(scattering.terminals))[column], recorder)
+                passes.append(_Pass(recorder, excitation.drives(recorder.clock.pulse)))
+            scattering.passes[column] = excitation
+            for frequencies in frequency_lists:
+                recorder.settle(excitation.signals, frequencies)
+        if needed and ports_alone:  # the scale to the stated power has to have settled too
+            main.recorder.settle(
+                ports_alone.signals, np.array(self._scene.frequencies or [self._scene.pulse_band.centre])
             )
-        return Evaluation(outputs, details, pictures, tuple(warnings))
+        return passes
 
-    def _increments(self, signals: Array, times: Array) -> list[Array]:
-        requests = zip(self._scene.outputs.values(), self._columns, strict=True)
-        return [request.increment(signals[:, columns], times, self._sampling) for request, columns in requests]
+    def schedules(self) -> list[Schedule]:
+        return [schedule(self._scene, self._grid, max(drive.steps for drive in own.drives)) for own in self.passes]
+
+    def run(self, context: RunContext, expected_steps: int | None = None) -> Evaluation:
+        """`expected_steps`, over all passes, is for the progress alone."""
+        scene, schedules = self._scene, self.schedules()
+        expected = (
+            len(schedules) * (scene.steps or 0) or expected_steps or sum(s.expected * s.stride for s in schedules)
+        )
+        steps, seconds = 0, 0.0
+        tables = build_tables(self._edges, scene.pulse_band.low)
+        for own, plan in zip(self.passes, schedules, strict=True):
+            with Stepper(tables, own.drives, context.threads) as stepper:
+                began = time.perf_counter()
+                own.recorder.run(
+                    stepper, plan, scene.tolerance, scene.steps, _ticker(context, stepper, steps, expected)
+                )
+                steps, seconds = steps + stepper.steps, seconds + time.perf_counter() - began
+            del stepper  # before the next pass allocates its fields
+        timing = {"setup_seconds": time.perf_counter() - self._started - seconds, "stepping_seconds": seconds}
+        attachments = self._pictures.attachments()
+        if self._scattering.whole:
+            frequencies = self._network_frequencies
+            network = frequencies, self._scattering.matrix(frequencies), self._scattering.impedances(frequencies)
+            attachments |= dict(zip(NETWORK, network, strict=True))
+        warnings: tuple[str, ...] = ()
+        if any(own.recorder.cut_short for own in self.passes):
+            warnings = (
+                f"The outputs are cut short: the fields had not died away after model.steps = {scene.steps}. "
+                "Remove steps to run until they have.",
+            )
+        details = {"solver": {"cells": self._grid.cells, "steps": steps, **timing}}
+        return Evaluation({name: read() for name, read in self._readers.items()}, details, attachments, warnings)
+
+
+NETWORK = ("network_frequencies", "network_s", "network_impedances")  # the attachments that make a Network
+
+
+def _to_power(excitation: Excitation, power: float, accepted: bool) -> Callable[[Array], Array]:
+    """The factor on all phasors that gives the ports `power`, with the first one's forward wave as the phase."""
+
+    def scale(frequencies: Array) -> Array:
+        found = excitation.powers(frequencies)[accepted]
+        if (found <= 1e-6 * power).any():
+            raise RunError("the ports accept no power to scale to; use forward_power")
+        forward = excitation.waves(frequencies)[0][:, excitation.currents.nonzero()[0][0]]
+        return np.sqrt(power / found) * abs(forward) / forward
+
+    return scale
+
+
+def _ticker(context: RunContext, stepper: Stepper, before: int, expected: int) -> Callable[[], None]:
+    def tick() -> None:
+        if context.stop.is_set():
+            raise Cancelled("the run was stopped")
+        share = (before + stepper.steps) / expected
+        context.progress(share if share < 0.9 else 1 - 0.01 / (share - 0.8))
+
+    return tick

@@ -1,17 +1,49 @@
-"""Sources, as a user describes them and as currents on the grid."""
+"""What all sources have in common, and the simplest one."""
 
-from typing import Annotated, Literal
+from collections.abc import Iterator, Sequence
+from typing import Literal
 
 import numpy as np
-from pydantic import Field
 
+from fewrun.errors import InputError
+from fewrun.geometry.shapes import Wire
 from fewrun.model import Array
 from fewrun.schema import AxisName, CurrentMoment, Described, Point
+from fewrun.solvers.fdtd.edges import Edges
+from fewrun.solvers.fdtd.edits import Load
+from fewrun.solvers.fdtd.events import Drive
+from fewrun.solvers.fdtd.features import Gap
 from fewrun.solvers.fdtd.grid import Grid
-from fewrun.solvers.fdtd.stepper import Drive
+from fewrun.solvers.fdtd.pulse import Pulse
+
+Heading = Literal["x", "y", "z", "+x", "+y", "+z", "-x", "-y", "-z"]
 
 
-class PointSource(Described):
+def heading(written: str) -> tuple[int, int]:
+    """The axis and the sign."""
+    return "xyz".index(written[-1]), -1 if written[0] == "-" else 1
+
+
+class Placed(Described):
+    """Something in a scene besides its objects."""
+
+    def points(self) -> Iterator[tuple[str, Sequence[float]]]:
+        """The points that have to lie in the grid, by their keys."""
+        for key in ("position", "center", "low", "high"):
+            if (point := getattr(self, key, None)) is not None:
+                yield key, point
+
+    def shapes(self) -> list[Wire]:
+        return []
+
+    def gaps(self) -> list[Gap]:
+        return []
+
+    def loads(self, grid: Grid) -> list[Load]:
+        return []
+
+
+class PointSource(Placed):
     """A short current element. `moment` is the pulse's peak, and the amplitude at each frequency."""
 
     kind: Literal["point"] = "point"
@@ -19,12 +51,13 @@ class PointSource(Described):
     direction: AxisName
     moment: CurrentMoment = 1e-3
 
-    def bounds(self) -> tuple[Array, Array]:
-        return np.array(self.position), np.array(self.position)
+    def lead(self, grid: Grid) -> int:
+        return 0
 
-    def drive(self, grid: Grid, waveform: Array) -> Drive:
+    def drives(self, edges: Edges, pulse: Pulse) -> list[Drive]:
+        grid = edges.layout.grid
         taps = grid.at_point("xyz".index(self.direction), self.position)
-        return Drive(taps.times(self.moment / grid.volumes(taps)), waveform)
-
-
-Source = Annotated[PointSource, Field(discriminator="kind")]
+        open_edges: Array = edges.openness[edges.kinds(taps.components, taps.indices.T)]
+        if not np.any(self.moment * open_edges):
+            raise InputError("has no moment, or metal shorts it; move it into the open")
+        return [Drive(taps.times(self.moment / grid.volumes(taps)), pulse.samples[None], delays=pulse.lead)]

@@ -1,28 +1,38 @@
 """The kernel's tables for one run: each chunk's constants, and where each row's variables lie."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from fewrun.materials.averaging import average
-from fewrun.materials.dispersion import Medium
-from fewrun.materials.fitting import Band
+from fewrun.errors import RunError
+from fewrun.geometry.mixing import distinct_rows
 from fewrun.model import Array
 from fewrun.solvers.fdtd import sweep
 from fewrun.solvers.fdtd.coefficients import update_constants
 from fewrun.solvers.fdtd.cpml import axis_factors
-from fewrun.solvers.fdtd.filling import Filling
+from fewrun.solvers.fdtd.edges import Edges
 from fewrun.solvers.fdtd.grid import Taps
 from fewrun.solvers.fdtd.layout import Layout
-from fewrun.solvers.fdtd.rows import CHUNK_FIELDS, VACUUM
+from fewrun.solvers.fdtd.rows import CHUNK_FIELDS, FACE_BIT, RESONANCE_BIT
 from fewrun.solvers.fdtd.vectors import LANES
+
+_COUNT = (1 << RESONANCE_BIT) - 1
 
 
 def aligned_zeros(size: int) -> Array:
     """float32 that starts on a cache line."""
     spare = np.zeros(size + 16, np.float32)
     return spare[-spare.ctypes.data % 64 // 4 :][:size]
+
+
+def _counts(kinds: Array) -> tuple[Array, Array]:
+    """The relaxations and resonances of chunks of these kinds."""
+    return ((kinds & _COUNT) - 1).clip(0), kinds >> RESONANCE_BIT & _COUNT
+
+
+def _variables(kinds: Array) -> Array:
+    relaxations, resonances = _counts(kinds)
+    return 3 * LANES * (relaxations + 2 * resonances)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,65 +49,94 @@ class Tables:
         """Bytes that a run holds while it steps."""
         return 4 * self.state_size + self.rows.nbytes + self.chunks.nbytes + self.constants.nbytes
 
-    def current_response(self, taps: Taps) -> tuple[Array, Array, Array]:
-        """What a unit added to the curl at E taps changes: which tap, which place in the state, by how much."""
+    def curl_response(self, taps: Taps) -> tuple[Array, Array, Array]:
+        """What a unit added to the curl at each tap changes: which tap, which place in the state, by how much."""
         layout = self.layout
         row, direction = layout.row_of(taps), layout.direction(taps.components)
         chunk, lane = np.divmod(taps.indices[:, layout.order[2]], LANES)
-        start, poles = self.chunks[row, chunk, direction] + lane, self.chunks[row, chunk, 3]
-        response = self.constants[start]
-        parts = [(np.arange(len(taps)), layout.offsets(taps), response)]
+        start, kind = self.chunks[row, chunk, direction] + lane, self.chunks[row, chunk, 3]
+        electric, faces = taps.components < 3, kind >> FACE_BIT
+        stiffness = np.where(faces > 0, self.constants[(3 * faces + direction) * LANES + lane], 1)
+        response = np.where(electric, self.constants[start], stiffness)
+        parts = [(np.arange(len(taps)), layout.offsets(taps.components, taps.indices.T), response)]
         rows, which = np.unique(row, return_inverse=True)
-        before = self.chunks[rows, :, 3].clip(0).cumsum(axis=1)[which, chunk] - poles
-        currents = self.rows[row, sweep.CURRENTS] + (3 * before + direction) * LANES + lane
-        for pole in range(poles.max(initial=0)):
-            own = np.flatnonzero(poles > pole)
-            gain = self.constants[start[own] + (2 * pole + 3) * LANES]
-            parts.append((own, currents[own] + 3 * LANES * pole, gain * response[own]))
+        before = _variables(self.chunks[rows, :, 3]).cumsum(axis=1)[which, chunk] - _variables(kind)
+        variables = self.rows[row, sweep.CURRENTS] + before + direction * LANES + lane
+        relaxations, resonances = (count * electric for count in _counts(kind))
+        for n in range(relaxations.max(initial=0)):
+            own = np.flatnonzero(relaxations > n)
+            gain = self.constants[start[own] + (2 * n + 3) * LANES] * response[own]
+            parts.append((own, variables[own] + 3 * LANES * n, gain))
+        for n in range(resonances.max(initial=0)):
+            own = np.flatnonzero(resonances > n)
+            gain = self.constants[start[own] + (2 * relaxations[own] + 3 * n + 4) * LANES] * response[own]
+            velocity = variables[own] + 3 * LANES * (relaxations[own] + 2 * n)
+            parts += [(own, velocity, gain), (own, velocity + 3 * LANES, gain / 2)]
         tap, place, size = map(np.concatenate, zip(*parts, strict=True))
         return tap, place, size
 
 
-def build_tables(layout: Layout, filling: Filling, media: Sequence[Medium], band: Band, lowest: float) -> Tables:
-    """`band` is where mixtures are fitted; `lowest` is the lowest frequency that the absorber must take."""
-    time_step = layout.grid.time_step
-    poles, counts = average(media, filling.mixtures.shares, filling.mixtures.across, band)
-    chunks, constants = _pack(filling, update_constants(poles, time_step), counts)
+def build_tables(edges: Edges, lowest: float) -> Tables:
+    """`lowest` is the lowest frequency that the absorber must take."""
+    layout = edges.layout
+    chunks, constants = _pack(edges)
+    if any(layout.repeats):  # a repeated row only has to get H right
+        chunks = np.pad(chunks, [(layout.repeats[0], 0), (layout.repeats[1], 0), (0, 0), (0, 0)], mode="wrap")
+    chunks = chunks.reshape(-1, layout.chunks, CHUNK_FIELDS)
     rows = np.zeros((len(chunks) + 1, sweep.ROW_FIELDS), np.int64)
     rows[:-1, sweep.CHUNKS] = np.arange(len(chunks)) * chunks[0].size
-    sizes = np.stack([*layout.memory_sizes(), 3 * LANES * chunks[..., 3].clip(0).sum(axis=1).reshape(layout.rows)])
-    sizes = sizes.reshape(4, -1)
+    variables = _variables(np.arange(1 << FACE_BIT, dtype=np.int16))[chunks[..., 3] & ((1 << FACE_BIT) - 1)]
+    sizes = np.stack([*layout.memory_sizes(), variables.sum(axis=1).reshape(layout.rows)]).reshape(4, -1)
     starts = layout.field_size + sizes.cumsum().reshape(4, -1) - sizes
     rows[:-1, [sweep.X_MEMORY, sweep.Y_MEMORY, sweep.Z_MEMORY, sweep.CURRENTS]] = np.where(sizes, starts, -1).T
-    x, y, z = (axis_factors(axis, time_step, lowest).astype(np.float32) for axis in layout.axes)
+    x, y, z = (axis_factors(axis, layout.grid.time_step, lowest).astype(np.float32) for axis in layout.axes)
+    x, y = (np.pad(own, ((n, 0), (0, 0)), mode="wrap") for own, n in zip((x, y), layout.repeats, strict=True))
     z_chunks = aligned_zeros(6 * layout.length)
     z_chunks[:] = np.pad(z, ((0, layout.length - len(z)), (0, 0))).reshape(-1, LANES, 6).swapaxes(1, 2).ravel()
     return Tables(layout, rows, chunks, constants, (x, y, z_chunks), layout.field_size + int(sizes.sum()))
 
 
-def _pack(filling: Filling, constants: Array, counts: Array) -> tuple[Array, Array]:
+def _pack(edges: Edges) -> tuple[Array, Array]:
     """A chunk has as many poles as the most of any of its edges; a pattern is stored for each such count."""
-    patterns = filling.chunks.reshape(-1, 3)
-    own = counts[filling.patterns].max(axis=1)
-    needed = np.maximum(np.maximum(own[patterns[:, 0]], own[patterns[:, 1]]), own[patterns[:, 2]])
+    if edges.media.counts.max() >= _COUNT:
+        raise RunError(f"a cell has {edges.media.counts.max()} poles of one kind; the limit is {_COUNT - 1}")
+    patterns = edges.chunks.reshape(-1, 3)
+    own = edges.media.counts[edges.patterns].max(axis=1).astype(np.int16)
+    relaxations, resonances = (np.maximum.reduce([c[patterns[:, d]] for d in range(3)]) for c in own.T.copy())
+    kinds = (relaxations + 1) | resonances << RESONANCE_BIT
+    kinds[(patterns[:, 0] | patterns[:, 1] | patterns[:, 2]) == 0] = 0
     chunks = np.zeros((len(patterns), CHUNK_FIELDS), np.int32)
-    vacuum = (patterns[:, 0] | patterns[:, 1] | patterns[:, 2]) == 0
-    chunks[:, 3] = np.where(vacuum, VACUUM, needed)
-    blocks, size = [], 0
-    for count in range(counts.max() + 1):
-        where = np.flatnonzero(chunks[:, 3] == count)
+    chunks[:, 3] = kinds
+    stiff, blocks, faces = _face_blocks(edges)
+    chunks[stiff, 3] = np.maximum(kinds[stiff], 1) | (blocks + 1) << FACE_BIT
+    # The table starts with air, for chunks in vacuum, and the blocks of face factors follow it.
+    size = 3 * LANES + faces.size
+    constants, parts = update_constants(edges.media, edges.openness, edges.layout.grid.time_step), []
+    for kind in (np.flatnonzero(np.bincount(kinds)[1:]) + 1).tolist():
+        where = np.flatnonzero(kinds == kind)
         used = np.zeros(len(own), bool)
         used[patterns[where]] = True
-        used[0] |= count == 0  # air comes first, for the chunks of vacuum
-        width = (2 + 2 * count) * LANES
-        chunks[where, :3] = (size + width * (used.cumsum() - 1)).astype(np.int32)[patterns[where]]
-        blocks.append((size, filling.patterns[used], 2 + 2 * count))
-        size += width * int(used.sum())
-    if size >= 1 << 31:
+        columns = constants.columns(*map(int, _counts(np.array(kind))))
+        chunks[where, :3] = (size + len(columns) * LANES * (used.cumsum() - 1)).astype(np.int32)[patterns[where]]
+        parts.append((size, edges.patterns[used], columns))
+        size += len(columns) * LANES * int(used.sum())
+    if size >= 1 << 31 or len(faces) >= 1 << 30 - FACE_BIT:
         raise MemoryError
-    packed = aligned_zeros(size)
-    for start, mixtures, columns in blocks:
-        block = packed[start : start + mixtures.size * columns].reshape(-1, columns, LANES)
-        for column in range(columns):
-            block[:, column] = constants[:, column][mixtures]
-    return chunks.reshape(-1, filling.chunks.shape[2], CHUNK_FIELDS), packed
+    table = aligned_zeros(size)
+    table[:LANES], table[3 * LANES :][: faces.size] = 1, faces.ravel()
+    for start, members, columns in parts:
+        block = table[start : start + members.size * len(columns)].reshape(-1, len(columns), LANES)
+        for number, column in enumerate(columns):
+            block[:, number] = column[members]
+    return chunks.reshape(*edges.chunks.shape[:3], CHUNK_FIELDS), table
+
+
+def _face_blocks(edges: Edges) -> tuple[Array, Array, Array]:
+    """The chunks whose H update has factors, which block each uses, and the blocks."""
+    layout, taps = edges.layout, edges.stiffness
+    i, j, k = taps.indices[:, layout.order].T
+    chunks, which = np.unique(np.ravel_multi_index((i, j, k // LANES), edges.chunks.shape[:3]), return_inverse=True)
+    factors = np.ones((len(chunks), 3 * LANES), np.float32)
+    factors[which, layout.direction(taps.components) * LANES + k % LANES] = taps.weights
+    blocks, used = distinct_rows(factors.view(np.int32))
+    return chunks, used, blocks.view(np.float32)

@@ -26,6 +26,8 @@ def choose_tiling(layout: Layout, memory: int, threads: int) -> Tiling:
     threads = max(1, min(threads, layout.grid.cells // _CELLS_PER_THREAD))
     side = math.sqrt(min(0.6 * cache_per_core(), 6 << 20) / (memory / (x_rows * y_rows)))
     depth = min(max(round(side), 4), 32, max(x_rows // 4, 1))
+    if any(layout.repeats):  # rows that wrap around cannot trail one another
+        return Tiling(1, -(-y_rows // threads), threads)
     # A pass has to offer each thread a strip, and the strips should be of one width.
     strips = max(math.ceil((y_rows + depth) / max(side * side / depth, 4)), min(2 * threads, y_rows // 6), 1)
     return Tiling(depth, -(-(y_rows + depth - 1) // strips), threads)

@@ -27,3 +27,9 @@ def electric_change(field: Any, curl: Any, response: Any, loss: Any) -> Any:
 def relaxation_current(current: Any, decay: Any, gain: Any, change: Any) -> Any:
     """A Debye pole's next current, from the whole change of E."""
     return decay * current + gain * change
+
+
+@inlined
+def resonance_step(velocity: Any, polarisation: Any, field: Any, inertia: Any, spring: Any, gain: Any) -> Any:
+    """How much a second-order pole's polarisation changes in one step if E stays as it is."""
+    return inertia * velocity - spring * polarisation + gain * field

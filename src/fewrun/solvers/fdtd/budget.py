@@ -1,0 +1,87 @@
+"""The cell size of a scene, and the reasons to refuse one: too coarse for the wave, or too large for memory."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import psutil
+
+from fewrun.errors import InputError
+from fewrun.solvers.fdtd.grid import Grid
+from fewrun.solvers.fdtd.meshing import Mesh, extent
+from fewrun.solvers.fdtd.scene import Scene
+from fewrun.units import SPEED_OF_LIGHT, formatted
+
+DEFAULT_RESOLUTION = 15  # cells per shortest wavelength
+LEAST_RESOLUTION = 5
+_LEAST_BYTES = 27  # per cell: the fields and the table of chunks
+
+
+def shortest_wavelength(scene: Scene) -> tuple[float, str]:
+    """2π/|k|, so that a skin depth counts too, and where that is."""
+    band = scene.material_band
+    frequencies = np.linspace(band.high, band.low, 33)  # a resonant medium can be densest within the band
+    densities = np.array([frequencies * abs(s.medium.permittivity(frequencies)) ** 0.5 for s in scene.substances])
+    material, place = np.unravel_index(densities.argmax(), densities.shape)
+    where = f"in {scene.substances[material].name} at {formatted(frequencies[place], 'Hz')}"
+    return SPEED_OF_LIGHT / float(densities.max()), where
+
+
+def make_mesh(scene: Scene, variants: Sequence[Scene] = (), cell: float | None = None) -> Mesh:
+    wavelength, where = shortest_wavelength(scene)
+    fine, coarsest = wavelength / DEFAULT_RESOLUTION, wavelength / LEAST_RESOLUTION
+    chosen, cell = cell is None, cell or scene.cell or fine
+    if chosen and cell > coarsest:
+        raise InputError(
+            f"model.cell: {formatted(cell, 'm')} gives {math.floor(10 * wavelength / cell) / 10} cells per wavelength "
+            f"{where}; use {formatted(coarsest, 'm', 2, math.floor)} or less "
+            f"({formatted(fine, 'm', 2, math.floor)} gives {DEFAULT_RESOLUTION})"
+        )
+    free = psutil.virtual_memory().available
+    mesh, needed = _within(scene, cell, variants, free)
+    if mesh is not None:
+        return mesh
+    fitting, excess = cell, needed / free
+    while excess > 0.9 and fitting <= coarsest:
+        fitting *= max(excess ** (1 / 3), 1.03)
+        excess = _within(scene, fitting, variants, free)[1] / free
+    way_out = f"use {formatted(fitting, 'm', 2, math.ceil)} or more"
+    if fitting > coarsest:
+        way_out = "no cell that resolves the wave would fit, so cut the scene with a box, and check its lengths' unit"
+    raise InputError(
+        f"model.cell: {formatted(cell, 'm')} needs {formatted(needed, 'B', 2)} of memory, "
+        f"but {formatted(free, 'B', 2)} is free; {way_out}"
+    )
+
+
+def _within(scene: Scene, cell: float, variants: Sequence[Scene], free: float) -> tuple[Mesh | None, float]:
+    """The mesh if it fits, and the bytes that it needs."""
+    low, high = extent(scene, cell)
+    counts = ((high - low) / cell).tolist()
+    if (least := _LEAST_BYTES * math.prod(count + 2 for count in counts)) > free or max(counts) > 1e6:
+        return None, max(least, 1.01 * free)
+    mesh = Mesh(scene, cell, variants)
+    needed = estimate_memory(scene, mesh.grid)
+    return mesh if needed <= free else None, needed
+
+
+def estimate_memory(scene: Scene, grid: Grid) -> float:
+    """Bytes for one run, from the objects' bounds alone, so that nothing has to be allocated."""
+    cells = math.prod(float(count + 2) for count in grid.shape)
+    per_cell = _LEAST_BYTES + 1 + sum(16 * sum(axis.absorber) / axis.cells for axis in grid.axes)
+    media = {name: scene.substances[n].medium for name, n in scene.material_numbers.items()}
+    variables = {name: len(m.relaxations) + 2 * len(m.resonances) for name, m in media.items()}
+    filled = 0.0
+    for shape in scene.shapes:
+        inside = math.prod(
+            _share(grid, a, low, high) for a, (low, high) in enumerate(zip(*shape.bounds(), strict=True))
+        )
+        filled = max(filled, inside * (2 + 8 * max(variables[name] for name in shape.materials)))
+    monitors = sum(output.memory(grid, len(scene.frequencies)) for output in scene.outputs.values())
+    return cells * (per_cell + filled) + monitors
+
+
+def _share(grid: Grid, a: int, low: float, high: float) -> float:
+    axis = grid.axes[a]
+    middles = axis.middles.clip(axis.inner[0], axis.inner[-1])
+    return float(np.mean((low <= middles) & (middles <= high)))

@@ -1,0 +1,70 @@
+"""Changes to single edges and faces of the grid: metal, wires and lumped elements."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fewrun.materials.dispersion import Medium
+from fewrun.model import Array
+from fewrun.solvers.fdtd.grid import Grid, Taps
+from fewrun.units import SPEED_OF_LIGHT
+
+
+@dataclass(frozen=True)
+class Load:
+    """A medium that is added to that of some edges, times each tap's weight. Metal on them gives way."""
+
+    taps: Taps
+    medium: Medium  # without relaxations
+    owner: str | None  # the material that its loss is put down to; None for a port's, which is no loss
+
+
+@dataclass
+class Edits:
+    openness: list[Taps] = field(default_factory=list)  # divisors of E edges' admittance: the share outside metal
+    stiffness: list[Taps] = field(default_factory=list)  # factors on the H update: one over the share outside metal
+    loads: list[Load] = field(default_factory=list)
+
+
+class Factors:
+    """Values at some places of a grid, and 1 at all others."""
+
+    def __init__(self, grid: Grid, parts: Sequence[Taps], combine: np.ufunc = np.multiply) -> None:
+        self._grid, taps = grid, grid.held(Taps.joined(parts))
+        self.keys, first, which = np.unique(grid.keys(taps), return_index=True, return_inverse=True)
+        values = np.full(len(first), combine.identity, float) if combine.identity is not None else taps.weights[first]
+        combine.at(values, which, taps.weights)
+        self.taps = Taps(taps.components[first], taps.indices[first], values)
+
+    def at(self, taps: Taps) -> Array:
+        keys = self._grid.keys(taps)
+        place = np.searchsorted(self.keys, keys)
+        return np.where(np.r_[self.keys, -1][place] == keys, np.r_[self.taps.weights, 1][place], 1)
+
+
+def stabilised(edits: Edits, grid: Grid) -> tuple[Factors, Factors]:
+    """Openness and stiffness, both lowered where a sliver of a cell would outrun the time step.
+
+    By Cauchy and Schwarz the scheme is stable if stiffness · Σ openness · (c·Δt / width)² ≤ 1 over the four
+    edges of every face. Lowering both by the same factor freezes an edge gradually as metal nears it, so
+    outputs stay continuous in the metal's position.
+    """
+    openness, stiffness = Factors(grid, edits.openness), Factors(grid, edits.stiffness)
+    loaded = Factors(grid, [load.taps.times(0) for load in edits.loads])
+    skin = Factors(grid, [load.taps.times(0) for load in edits.loads if load.owner])
+    openness.taps.weights[(loaded.at(openness.taps) == 0) & (openness.taps.weights == 0)] = 1
+    faces, sizes = stiffness.taps, grid.sizes(stiffness.taps)
+    rims, load, plain = [], np.zeros(len(faces)), np.zeros(len(faces))
+    for turn in (1, 2):
+        along, across = (faces.components + turn) % 3, (faces.components - turn) % 3
+        courant = (SPEED_OF_LIGHT * grid.time_step / sizes[np.arange(len(faces)), across]) ** 2
+        for side in (0, 1):
+            indices = faces.indices + side * np.eye(3, dtype=int)[across]
+            indices %= [axis.cells + (not axis.periodic) for axis in grid.axes]
+            rims.append(Taps(along, indices, np.ones(len(faces))))
+            load += openness.at(rims[-1]) * skin.at(rims[-1]) * courant
+            plain += courant
+    relief = np.maximum(faces.weights * load / np.maximum(plain, 1), 1) ** -0.5
+    slivers = Factors(grid, [rim.times(relief)[(relief < 1) & (skin.at(rim) > 0)] for rim in rims], np.minimum)
+    return Factors(grid, [openness.taps, slivers.taps]), Factors(grid, [faces.times(relief)])

@@ -1,0 +1,44 @@
+"""How long a run will take: a few steps on its own grid give the pace, and a rough grid gives the length."""
+
+import time
+
+from fewrun.errors import FewrunError
+from fewrun.model import RunContext
+from fewrun.solvers.fdtd.budget import shortest_wavelength
+from fewrun.solvers.fdtd.meshing import Mesh
+from fewrun.solvers.fdtd.scene import Scene
+from fewrun.solvers.fdtd.solver import Solver
+
+_BRIEF = 1e9  # cell updates: a second or two
+_ROUGHEST = 4  # cells per wavelength
+
+
+def seconds(solver: Solver, scene: Scene, threads: int) -> float:
+    grid, context = solver.mesh.grid, RunContext(threads)
+    schedules = solver.set_up(scene).schedules()
+    steps = len(schedules) * (scene.steps or 0) or _steps(
+        solver, scene, sum(s.expected * s.stride for s in schedules), context
+    )
+    stride = schedules[0].stride
+    trial = scene.model_copy(update={"steps": stride * max(int(_BRIEF / grid.cells / stride / len(schedules)), 1)})
+    if grid.cells * stride > 3 * _BRIEF:
+        trial = scene.model_copy(update={"steps": 32})
+    started = time.perf_counter()
+    timing = solver.run(trial, context).details["solver"]
+    return time.perf_counter() - started + timing["stepping_seconds"] * (steps / timing["steps"] - 1)
+
+
+def _steps(solver: Solver, scene: Scene, guess: int, context: RunContext) -> float:
+    """`guess` stands where even the roughest grid would take long, or fails."""
+    mesh = solver.mesh
+    roughest = max(shortest_wavelength(scene)[0] / _ROUGHEST / mesh.cell, 1)
+    scale = min(max((guess * mesh.grid.cells / _BRIEF) ** (1 / 3), 1), roughest, 8)
+    try:
+        rough = Mesh(scene, mesh.base_cell, scale=mesh.scale * scale)
+        longer = rough.grid.time_step / mesh.grid.time_step
+        if guess / longer * rough.grid.cells < 10 * _BRIEF:
+            return float(Solver(rough).run(scene, context).details["solver"]["steps"] * longer)
+    except FewrunError:
+        if scale == 1:
+            raise
+    return guess

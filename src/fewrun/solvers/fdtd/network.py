@@ -1,0 +1,91 @@
+"""Waves at the ports of a scene, over the passes that drive them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from fewrun.model import Array
+from fewrun.solvers.fdtd.events import Drive
+from fewrun.solvers.fdtd.monitors import Signals
+from fewrun.solvers.fdtd.ports import Terminal
+from fewrun.solvers.fdtd.pulse import Pulse
+from fewrun.solvers.fdtd.recorder import Recorder
+
+
+@dataclass(frozen=True)
+class Excitation:
+    """The ports in one pass."""
+
+    terminals: Sequence[Terminal]
+    currents: Array  # of each port's source
+    signals: Signals
+
+    @staticmethod
+    def of(terminals: Sequence[Terminal], powers: Array, recorder: Recorder) -> "Excitation":
+        """`powers` are the forward powers, in W."""
+        centre = np.array([recorder.clock.pulse.band.centre])
+        currents = 2 * np.sqrt(2 * powers / [terminal.impedance(centre)[0] for terminal in terminals])
+        return Excitation(terminals, currents, recorder.signals([taps for t in terminals for taps in t.channels]))
+
+    def drives(self, pulse: Pulse) -> list[Drive]:
+        driven = ((t, current) for t, current in zip(self.terminals, self.currents, strict=True) if current)
+        return [Drive(t.source.times(current), pulse.samples[None], delays=pulse.lead) for t, current in driven]
+
+    def waves(self, frequencies: Array, scaled: Array | float = 1.0) -> tuple[Array, Array]:
+        """Towards the structure and back, shape (frequencies, ports). A wave carries half its square in W."""
+        phasors = self.signals.phasors(frequencies, scaled=False)
+        columns = pairwise(np.cumsum([0, *(len(terminal.channels) for terminal in self.terminals)]))
+        waves = []
+        for terminal, source, (start, stop) in zip(self.terminals, self.currents, columns, strict=True):
+            current, impedance = (
+                terminal.current(frequencies, phasors[:, start:stop], source),
+                terminal.impedance(frequencies),
+            )
+            waves.append(
+                [
+                    scaled * (phasors[:, start] + sign * impedance * current) / (2 * np.sqrt(impedance))
+                    for sign in (1, -1)
+                ]
+            )
+        forward, backward = np.transpose(waves, (1, 2, 0))
+        return forward, backward
+
+    def powers(self, frequencies: Array, scaled: Array | float = 1.0) -> tuple[Array, Array]:
+        """Forward and accepted, summed over the driven ports."""
+        forward, backward = (abs(own[:, self.currents > 0]) ** 2 / 2 for own in self.waves(frequencies, scaled))
+        return forward.sum(axis=1), (forward - backward).sum(axis=1)
+
+
+class Scattering:
+    """The columns of the scattering matrix that were asked for."""
+
+    def __init__(self, terminals: Sequence[Terminal]) -> None:
+        self.terminals = terminals
+        self.passes: dict[int, Excitation] = {}  # by the port that each drives
+        self.wanted: dict[int, list[Array]] = {}  # by column: the frequencies at which it has to converge
+
+    def ask(self, column: int, frequencies: Array) -> None:
+        """A port that reflects a little sends waves back in, which only the whole matrix can take out again."""
+        matched = all(terminal.matched for terminal in self.terminals)
+        for port in [column] if matched else range(len(self.terminals)):
+            known = self.wanted.setdefault(port, [])
+            known += [] if any(np.array_equal(frequencies, own) for own in known) else [frequencies]
+
+    @property
+    def whole(self) -> bool:
+        return 0 < len(self.terminals) == len(self.passes)
+
+    def matrix(self, frequencies: Array) -> Array:
+        """Shape (frequencies, ports, ports), with NaN in the columns that no pass drove."""
+        forward, backward = np.full((2, len(frequencies), len(self.terminals), len(self.terminals)), np.nan, complex)
+        for column, excitation in self.passes.items():
+            forward[:, :, column], backward[:, :, column] = excitation.waves(frequencies)
+        if self.whole:
+            return backward @ np.linalg.inv(forward)
+        with np.errstate(invalid="ignore"):
+            return backward / np.diagonal(forward, axis1=1, axis2=2)[:, None]
+
+    def impedances(self, frequencies: Array) -> Array:
+        return np.stack([terminal.impedance(frequencies) for terminal in self.terminals], axis=1)

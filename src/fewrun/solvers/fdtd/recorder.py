@@ -1,0 +1,136 @@
+"""One pass of a simulation: its monitors, and the loop that feeds them until they have settled."""
+
+from collections import deque
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from fewrun.model import Array
+from fewrun.solvers.fdtd import ringdown
+from fewrun.solvers.fdtd.grid import Indices, Taps
+from fewrun.solvers.fdtd.layout import Layout
+from fewrun.solvers.fdtd.monitors import Clock, Frames, Signals, Spectra
+from fewrun.solvers.fdtd.stepper import Stepper
+from fewrun.solvers.fdtd.stopping import Fade, Schedule
+from fewrun.units import VACUUM_IMPEDANCE
+
+_WATCHED_FREQUENCIES = 201
+_WATCHED_PLACES = 24  # of a large monitor
+_HELD_BYTES = 400e6  # for samples that wait for an extrapolation; beyond it a run rings down in full
+_CELLS_PER_CALL = 1e9  # updates between two looks at progress and at a request to stop
+
+
+class _Watch:
+    """Partial sums of some signals, by which the convergence is judged."""
+
+    def __init__(self, signals: Signals, frequencies: Array | None, clock: Clock) -> None:
+        """Without frequencies it is the sum of squares."""
+        self.signals, self._frequencies, self._clock = signals, frequencies, clock
+        self.balance = np.where(signals.magnetic, VACUUM_IMPEDANCE, 1)
+        self._per_source = 1 if frequencies is None else clock.per_source(frequencies, False)
+        self._sums: deque[Array] = deque([np.zeros((1, 1))], ringdown.MAX_ORDER + 1)
+
+    def estimate(self, coefficients: Array) -> Array:
+        values = self.signals.history[-1] * self.balance
+        if self._frequencies is None:
+            self._sums.appendleft(self._sums[0] + values @ values)
+        else:
+            turn = np.exp(-2j * np.pi * self._frequencies[:, None] * self._clock.times[-1])
+            self._sums.appendleft(self._sums[0] + self._per_source * turn * values)
+            if len(coefficients) > 1:
+                weights = ringdown.mean_weights(coefficients, self._frequencies, self._clock.interval)
+                return np.einsum("kf,kfc->fc", weights, list(self._sums)[: len(weights)])
+        return self._sums[0]
+
+
+class Recorder:
+    def __init__(self, layout: Layout, clock: Clock) -> None:
+        self.layout, self.clock = layout, clock
+        self.cut_short = False
+        self._signals: list[Signals] = []
+        self._spectra: list[Spectra] = []
+        self._frames: list[Frames] = []
+        self._watches: list[_Watch] = []
+        self._others: list[Callable[[Stepper], None]] = []
+        self._until, self._linear = 0.0, True
+
+    def signals(self, channels: Sequence[Taps]) -> Signals:
+        self._signals.append(Signals(channels, self.layout, self.clock))
+        return self._signals[-1]
+
+    def settle(self, signals: Signals, frequencies: Array | None) -> None:
+        """Go on until the spectrum of `signals` has converged at `frequencies`, or without them their energy."""
+        if frequencies is not None:
+            frequencies = frequencies[:: -(-len(frequencies) // _WATCHED_FREQUENCIES)]
+        self._linear &= frequencies is not None
+        self._watches.append(_Watch(signals, frequencies, self.clock))
+
+    def last_until(self, time: float) -> None:
+        self._until = max(self._until, time)
+
+    def spectra(self, places: Sequence[tuple[int, Indices]], frequencies: Array) -> list[Spectra]:
+        """For each component and its three arrays of indices, which broadcast. They are settled as one."""
+        found, spies = [], list[Taps]()
+        for component, indices in places:
+            offsets = self.layout.offsets(component, indices)
+            found.append(Spectra(component, offsets, frequencies, self.clock))
+            shares = (np.arange(1, -(-_WATCHED_PLACES // len(places)) + 1) + len(spies)) * 0.6180339887 % 1
+            for place in zip(
+                *np.unravel_index((shares * offsets.size).astype(int)[: offsets.size], offsets.shape or 1), strict=True
+            ):
+                spot = [np.broadcast_to(index, offsets.shape)[place] for index in indices]
+                spies.append(Taps(np.array([component]), np.array([spot]), np.ones(1)))
+        if spies:
+            self.settle(self.signals(spies), frequencies)
+        self._spectra += found
+        return found
+
+    def frames(self, component: int, indices: Indices, until: float) -> Frames:
+        self._frames.append(Frames(component, self.layout.offsets(component, indices), until))
+        return self._frames[-1]
+
+    def also(self, observer: Callable[[Stepper], None]) -> None:
+        """Call `observer` at every sample."""
+        self._others.append(observer)
+
+    def run(
+        self, stepper: Stepper, schedule: Schedule, tolerance: float, steps: int | None, tick: Callable[[], None]
+    ) -> None:
+        """`steps` fixes the length. `tick` is called every second or so."""
+        waiting = 4 * ringdown.MAX_ORDER * sum(spectra.size for spectra in self._spectra)
+        extrapolated = self._linear and not steps and waiting < _HELD_BYTES
+        fade, clock = Fade(tolerance, schedule, extrapolated), self.clock
+        at_once = max(int(_CELLS_PER_CALL / self.layout.grid.cells), 64)
+        while stepper.steps < steps if steps else not fade.finished or clock.times[-1] < self._until:
+            end = min(stepper.steps + schedule.stride, steps or np.inf)
+            while stepper.steps < end:
+                stepper.advance(int(min(at_once, end - stepper.steps)))
+                tick()
+            self._sample(stepper, ringdown.MAX_ORDER * extrapolated)
+            if steps or not fade.finished:
+                coefficients = self._recurrence(schedule.driven) if extrapolated else ringdown.PLAIN
+                share = fade.observe(
+                    [watch.estimate(coefficients) for watch in self._watches], stepper.magnetic_energy()
+                )
+                if not steps:
+                    fade.check_decay()
+                    clock.endings += [(len(clock.times) - 1, share, coefficients)] if share else []
+        self.cut_short = bool(steps) and fade.excess > 1
+
+    def _sample(self, stepper: Stepper, held: int) -> None:
+        self.clock.times.append(stepper.steps * self.layout.grid.time_step)
+        for signals in self._signals:
+            signals.sample(stepper)
+        for spectra in self._spectra:
+            spectra.sample(stepper, held)
+        for frames in self._frames:
+            frames.sample(stepper, self.clock.times[-1])
+        for observer in self._others:
+            observer(stepper)
+
+    def _recurrence(self, driven: int) -> Array:
+        if len(self.clock.times) <= driven or not self._watches:
+            return ringdown.PLAIN
+        groups = {id(watch.signals): watch for watch in self._watches}.values()
+        histories = [np.array(watch.signals.history) * watch.balance for watch in list(groups)[:8]]
+        return ringdown.recurrence(np.hstack([own[driven:] / (abs(own).max() or 1) for own in histories]))

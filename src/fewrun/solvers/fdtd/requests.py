@@ -1,0 +1,96 @@
+"""What an output is to the solver: it asks a bench for monitors before the run, and reads them after it."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field
+from typing import Annotated, Any, ClassVar, TypeAlias
+
+import numpy as np
+from pydantic import Field
+
+from fewrun.errors import InputError
+from fewrun.materials.fitting import Band
+from fewrun.model import Array, Axis, Output
+from fewrun.schema import Frequency, OneOrMore
+from fewrun.solvers.fdtd.edges import Edges
+from fewrun.solvers.fdtd.grid import Grid
+from fewrun.solvers.fdtd.network import Excitation, Scattering
+from fewrun.solvers.fdtd.recorder import Recorder
+from fewrun.solvers.fdtd.sources import Placed
+
+Frequencies = Annotated[OneOrMore[Frequency], Field(max_length=10_000)]
+Reader: TypeAlias = Callable[[], Output]
+Spectrum: TypeAlias = Callable[[Array], Array]
+
+
+@dataclass(frozen=True)
+class Bench:
+    edges: Edges
+    recorder: Recorder  # of the pass in which the scene's own sources are driven
+    scattering: Scattering
+    excitation: Excitation | None  # the ports in that pass
+    ports_alone: bool  # no other source is driven
+    intensity: float  # W/m² of the plane waves
+    band: Band
+    frequencies: tuple[float, ...]  # as the scene lists them
+    requests: Mapping[str, "Request"]
+    shared: dict[Hashable, Any] = field(default_factory=dict)  # monitors that several outputs read
+
+    @property
+    def grid(self) -> Grid:
+        return self.edges.layout.grid
+
+    def port_powers(self, frequencies: Array) -> Callable[[], tuple[Array, Array]]:
+        """After the run: the forward and the accepted power."""
+        if (excitation := self.excitation) is None or not self.ports_alone:
+            raise InputError("needs a scene that only ports drive; for other sources use directivity or flux")
+        self.recorder.settle(excitation.signals, frequencies)
+        return lambda: excitation.powers(frequencies, self.recorder.clock.scale(frequencies))
+
+
+class Request(Placed):
+    in_time: ClassVar[bool] = False  # it needs the materials right over the whole pulse
+    own_passes: ClassVar[bool] = False  # it drives ports by itself, and needs no pass with the scene's sources
+
+    @abstractmethod
+    def prepare(self, bench: Bench) -> Reader: ...
+
+    def memory(self, grid: Grid, frequencies: int) -> float:
+        """Bytes of its monitors, given how many frequencies the scene lists."""
+        return 0.0
+
+
+class Spectral(Request):
+    frequencies: Frequencies = ()
+    band_points: ClassVar[int] = 201  # where neither it nor the scene lists frequencies
+
+    def at(self, bench: Bench) -> Array:
+        if listed := self.frequencies or bench.frequencies:
+            return np.array(listed)
+        edges = (bench.band.low, bench.band.high) if self.band_points > 1 else (bench.band.centre,) * 2
+        return np.linspace(*edges, self.band_points)
+
+    def count(self, listed: int) -> int:
+        return len(self.frequencies) or listed or self.band_points
+
+
+class Curve(Spectral):
+    """An output that can be taken at any frequency once the run is over."""
+
+    @abstractmethod
+    def curve(self, bench: Bench, frequencies: Array) -> tuple[Spectrum, str]:
+        """The function and its unit. The run goes on until it has converged at `frequencies`."""
+
+    def prepare(self, bench: Bench) -> Reader:
+        frequencies = self.at(bench)
+        function, unit = self.curve(bench, frequencies)
+        return lambda: over_frequency(function(frequencies), frequencies, unit)
+
+
+def over_frequency(values: Array, frequencies: Array, unit: str) -> Output:
+    """At one frequency a number; at several an array."""
+    return Output(values[0].item(), unit) if len(values) == 1 else Output(values, unit, frequency_axis(frequencies))
+
+
+def frequency_axis(frequencies: Array) -> Axis:
+    return Axis("frequency", frequencies, "Hz")

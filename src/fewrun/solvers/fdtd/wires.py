@@ -1,0 +1,87 @@
+"""Wires thinner than a cell, along a line of edges.
+
+A line of metal edges acts as a wire of radius 0.14 cell diagonals. Any other radius follows from scaling the
+capacitance of the ring of edges around it, and the inductance of the faces between them inversely.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from fewrun.geometry.shapes import Wire
+from fewrun.materials.fitting import Band
+from fewrun.model import Array
+from fewrun.solvers.fdtd.edits import Edits, Factors
+from fewrun.solvers.fdtd.grid import Grid, GridAxis, Taps
+from fewrun.solvers.fdtd.metal import skin_load
+from fewrun.solvers.fdtd.parts import Part
+
+_TIP = 0.2  # of the scale, for the edge beyond a free end
+# Charge crowds into a free end within less than a cell, the more so the thicker the wire is. The constant
+# is calibrated on Hallén's equation, for radii of 0.003 to 0.6 cells.
+_CROWDING = 0.7
+STRONGEST = 4.0  # the largest scale, for a radius of 0.64 cells; a thicker wire is meshed as a cylinder
+
+
+def _beside(axis: GridAxis, line: int) -> tuple[float, float]:
+    """The cells on both sides of a line; a wall mirrors its own."""
+    cells = np.pad(np.diff(axis.lines), 1, mode="edge")
+    return cells[line], cells[line + 1]
+
+
+def ring_scale(wire: Wire, grid: Grid) -> float:
+    b, c = (_beside(grid.axes[a], grid.axes[a].nearest(wire.start[a])) for a in range(3) if a != wire.axis)
+    ring = sum(c) / 2 * (1 / b[0] + 1 / b[1]) + sum(b) / 2 * (1 / c[0] + 1 / c[1])
+    natural = 0.1404 * math.hypot(math.sqrt(b[0] * b[1]), math.sqrt(c[0] * c[1]))
+    return 1 / max(1 + ring * math.log(natural / wire.radius) / (2 * math.pi), 1 / STRONGEST)
+
+
+def add_wires(parts: Sequence[Part], grid: Grid, band: Band, edits: Edits) -> None:
+    rings = Edits()
+    for part in parts:
+        if part.thin and isinstance(part.shape, Wire) and (core := _add_wire(part.shape, grid, rings)):
+            edits.openness.append(core)
+            if part.lossy:
+                sections = grid.volumes(core) / grid.sizes(core)[:, part.shape.axis]
+                girth = Taps(core.components, core.indices, 2 * math.pi * part.shape.radius / sections)
+                edits.loads.append(skin_load(part, girth, part.shape.radius / 2, band))
+    # Where wires meet, an edge belongs to the rings of several; it is scaled once.
+    edits.openness.append(Factors(grid, rings.openness, np.maximum).taps)
+    edits.stiffness.append(Factors(grid, rings.stiffness, np.minimum).taps)
+
+
+def _add_wire(wire: Wire, grid: Grid, rings: Edits) -> Taps | None:
+    """Returns the wire's own edges, if it has any in the grid."""
+    along, (low, high) = wire.axis or 0, grid.bounds()
+    axis, (start, end) = grid.axes[along], sorted((wire.start[along], wire.end[along]))
+    first = 0 if start <= low[along] else axis.nearest(start)  # a wire that leaves the scene continues
+    last = axis.cells if end >= high[along] else axis.nearest(end)
+    if last <= first or (wire.bounds()[0] > high).any() or (wire.bounds()[1] < low).any():
+        return None
+    node = np.array([own.nearest(coordinate) for own, coordinate in zip(grid.axes, wire.start, strict=True)])
+    unit, b, c = np.eye(3, dtype=int), (along + 1) % 3, (along + 2) % 3
+    scale, spacing = ring_scale(wire, grid), math.prod(np.mean(_beside(grid.axes[a], node[a])) for a in (b, c))
+
+    def row(component: int, shift: Array, weights: Array, begin: int = first) -> Taps:
+        indices = np.tile(node + shift, (len(weights), 1))
+        indices[:, along] = begin + np.arange(len(weights))
+        return grid.held(Taps(np.full(len(weights), component), indices, weights))
+
+    # The scales of the rings at the nodes, and of those around the edges from one before the wire to one after.
+    charges, currents = np.full(last - first + 1, scale), np.full(last - first + 2, scale)
+    for tip, line, beyond in ((0, first, axis.drawn[first] - start), (-1, last, end - axis.drawn[last])):
+        if 0 < line < axis.cells:
+            # An end that lies off its line, because another's end owns that, lengthens the last ring instead.
+            charges[tip] *= 1 + beyond / np.mean(_beside(axis, line))
+            if axis.drawn[line] != axis.lines[line]:  # a free end: the edge beyond it would add to the length
+                charges[tip] *= 1 + _CROWDING * scale / (1 + scale / 4)
+                currents[tip] *= _TIP * min(_beside(axis, line)[tip] ** 2 / spacing, 1)
+            rings.openness.append(row(along, 0 * node, 1 / currents[[tip]], line - (tip == 0)))
+    for side in (-1, 0):
+        for radial, around in ((b, c), (c, b)):
+            rings.openness.append(row(radial, side * unit[radial], 1 / charges))
+            rings.stiffness.append(row(3 + around, side * unit[radial], currents, first - 1))
+        for other in (-1, 0):  # H along the wire is zero by symmetry; slowing it keeps the ring stable
+            rings.stiffness.append(row(3 + along, side * unit[b] + other * unit[c], np.minimum(charges, 1)))
+    return row(along, 0 * node, np.zeros(last - first))
