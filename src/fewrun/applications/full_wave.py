@@ -13,7 +13,7 @@ from fewrun.errors import InputError, RunError
 from fewrun.formats.files import digest
 from fewrun.materials import catalogue
 from fewrun.model import Array, Demand, Description, Evaluation, Network, RunContext
-from fewrun.solvers.fdtd import budget, forecast, simulation
+from fewrun.solvers.fdtd import budget, discretisation, forecast, simulation
 from fewrun.solvers.fdtd.grid import Grid
 from fewrun.solvers.fdtd.meshing import Mesh
 from fewrun.solvers.fdtd.scene import Scene
@@ -21,9 +21,7 @@ from fewrun.solvers.fdtd.sections import slices
 from fewrun.solvers.fdtd.solver import Solver, check_placement
 from fewrun.units import formatted
 
-COARSER = 1.5  # the cells of the second grid, over those of the first
-# Smooth fields converge with the square of the cell, and those at corners and curved faces with its first power.
-ORDER = 1.25
+_ROUGH_TOLERANCE = 5  # times the usual one, on the second grid
 _MESH_KEYS = ("cell", "finest_cell", "absorber_cells", "steps", "tolerance")
 
 
@@ -86,17 +84,22 @@ class FullWaveModel:
         other = copy.copy(self)
         for cached in ("fingerprint", "demand"):
             vars(other).pop(cached, None)
-        mesh = self._solver.mesh
-        other._solver = Solver(Mesh(self.scene, mesh.base_cell, self._variants, mesh.scale * COARSER))
+        mesh, tolerance = self._solver.mesh, min(_ROUGH_TOLERANCE * self.scene.tolerance, 0.1)
+        other._scene_at = lambda inputs: self._scene_at(inputs).model_copy(update={"tolerance": tolerance})
+        other.scene = self.scene.model_copy(update={"tolerance": tolerance})
+        other._solver = Solver(Mesh(self.scene, mesh.base_cell, self._variants, mesh.scale * self._coarsening))
         return other
 
+    @property
+    def _coarsening(self) -> float:
+        return discretisation.coarsening(self.scene, self._solver.mesh.cell)
+
     def grid_error(self, fine: Evaluation, coarse: Evaluation) -> dict[str, float | Array]:
-        """By Richardson's rule. Maps and signals lie on each grid's own points, and get none."""
+        cell = float(max(np.diff(axis.lines).max() for axis in self.grid.axes))
         return {
-            name: np.abs(own.value - other.value) / (COARSER**ORDER - 1)
+            name: discretisation.error(own, coarse.outputs[name], self._coarsening, self.scene, cell)
             for name, own in fine.outputs.items()
-            if np.shape(own.value) == np.shape((other := coarse.outputs[name]).value)
-            and not any(axis and axis.name in ("time", "x") for axis in (own.axis, *own.axes))
+            if discretisation.comparable(own)
         }
 
     def seconds_per_run(self, threads: int) -> float:

@@ -64,6 +64,7 @@ class Scattering:
     def __init__(self, terminals: Sequence[Terminal]) -> None:
         self.terminals = terminals
         self.passes: dict[int, Excitation] = {}  # by the port that each drives
+        self._matrices: dict[bytes, Array] = {}
         self.wanted: dict[int, list[Array]] = {}  # by column: the frequencies at which it has to converge
 
     def ask(self, column: int, frequencies: Array) -> None:
@@ -79,6 +80,11 @@ class Scattering:
 
     def matrix(self, frequencies: Array) -> Array:
         """Shape (frequencies, ports, ports), with NaN in the columns that no pass drove."""
+        if (key := frequencies.tobytes()) not in self._matrices:
+            self._matrices[key] = self._matrix(frequencies)
+        return self._matrices[key]
+
+    def _matrix(self, frequencies: Array) -> Array:
         forward, backward = np.full((2, len(frequencies), len(self.terminals), len(self.terminals)), np.nan, complex)
         for column, excitation in self.passes.items():
             forward[:, :, column], backward[:, :, column] = excitation.waves(frequencies)

@@ -30,5 +30,6 @@ def recurrence(signals: Array) -> Array:
 
 def mean_weights(coefficients: Array, frequencies: Array, interval: float) -> Array:
     """Shape (order + 1, frequencies): the weights of the partial sums, the latest first."""
-    terms = coefficients[:, None] * np.exp(-2j * np.pi * interval * np.outer(np.arange(len(coefficients)), frequencies))
+    turns = np.vander(np.exp(-2j * np.pi * interval * frequencies), len(coefficients), increasing=True)
+    terms = (turns * coefficients).T
     return terms / terms.sum(axis=0)

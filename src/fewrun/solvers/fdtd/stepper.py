@@ -47,10 +47,10 @@ class Stepper:
         self._sweep(steps)
 
     def magnetic_energy(self) -> float:
-        """In proportion to the energy of H, from some 40 × 40 rows. Unlike E, H keeps no static remainder."""
+        """In proportion to the energy of H, from some 24 × 24 rows. Unlike E, H keeps no static remainder."""
         x, y, z = (axis.widths(on_lines=True) for axis in self.layout.axes)
         weights = np.pad(z / z.max(), (0, self.layout.length - len(z))).astype(np.float32)
-        i, j = (slice(None, None, 1 + len(widths) // 40) for widths in (x, y))
+        i, j = (slice(None, None, 1 + len(widths) // 24) for widths in (x, y))
         rows = self.layout.view(self.state)[i, j, :, self.layout.slot(np.arange(3, 6))]
         squares = np.einsum("ijcsl,ijcsl->ijcl", rows, rows).reshape(*rows.shape[:2], -1)
         return float(np.einsum("ij,i,j", np.einsum("ijk,k", squares, weights), x[i], y[j]))
