@@ -28,19 +28,34 @@ def measured(command, **options):
     return printed, seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
-def fewrun(verb, study, *settings, **options):
+def fewrun(verb, study, *settings, flags=(), **options):
     """The command on a fresh folder. Returns its result, its seconds and its peak resident bytes."""
     with tempfile.TemporaryDirectory() as out:
         changes = [word for setting in settings for word in ("--set", setting)]
-        _, seconds, peak = measured([sys.executable, "-m", "fewrun", verb, study, "--out", out, *changes], **options)
+        command = [sys.executable, "-m", "fewrun", verb, study, "--out", out, *changes, *flags]
+        _, seconds, peak = measured(command, **options)
         return json.loads(Path(out, "result.json").read_text("utf-8")), seconds, peak
+
+
+def fewrun_text(verb, text, *settings, **options):
+    """The same for a study's text."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "study.toml").write_text(text, "utf-8")
+        return fewrun(verb, Path(folder, "study.toml"), *settings, **options)
+
+
+def thread_counts():
+    cores = psutil.cpu_count()
+    return sorted({cores, *(2**n for n in range(cores.bit_length()))})
 
 
 def print_machine():
     print(f"{platform.system()} {platform.machine()}, {psutil.cpu_count()} cores, load {psutil.getloadavg()[0]:.1f}\n")
 
 
+def table(header, rows):
+    return "\n".join(f"| {' | '.join(map(str, row))} |" for row in (header, ["---"] * len(header), *rows))
+
+
 def print_table(header, rows):
-    for row in (header, ["---"] * len(header), *rows):
-        print("|", " | ".join(map(str, row)), "|", flush=True)
-    print()
+    print(table(header, rows), end="\n\n", flush=True)

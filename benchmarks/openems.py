@@ -1,10 +1,21 @@
 """Models for the openEMS program (Debian's `openems`), written as its XML. Lengths are in mm."""
 
 import re
+import shutil
 from pathlib import Path
 from xml.etree import ElementTree
 
+import numpy as np
+
 from benchmarks.common import measured
+
+INSTALLED = shutil.which("openEMS") is not None
+
+
+def spectrum(path, frequencies):
+    """Of a probe's file, one-sided as openEMS's own are. Shape (frequencies, columns)."""
+    times, *columns = np.loadtxt(path, comments="%", unpack=True)
+    return 2 * (times[1] - times[0]) * np.exp(-2j * np.pi * np.outer(frequencies, times)) @ np.transpose(columns)
 
 
 def child(parent, tag, **attributes):

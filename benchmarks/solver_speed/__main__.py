@@ -6,18 +6,14 @@ openEMS is taken from the PATH, and the others from the Pythons that GPRMAX_PYTH
 import sys
 from dataclasses import replace
 
-import psutil
-
-from benchmarks.common import print_machine, print_table
+from benchmarks.common import print_machine, print_table, thread_counts
 from benchmarks.solver_speed import ours, peers
 from benchmarks.solver_speed.cases import CASES, Case
 
 
 def best_threads(run):
     """From a short run that is too large for the cache."""
-    cores = psutil.cpu_count()
-    counts = sorted({cores, *(2**n for n in range(cores.bit_length()))})
-    return max(counts, key=lambda threads: run(Case(110, 150), threads).speed)
+    return max(thread_counts(), key=lambda threads: run(Case(110, 150), threads).speed)
 
 
 def main(names):

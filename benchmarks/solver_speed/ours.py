@@ -1,9 +1,7 @@
 import json
 import os
-import tempfile
-from pathlib import Path
 
-from benchmarks.common import fewrun
+from benchmarks.common import fewrun_text
 from benchmarks.solver_speed.cases import ABSORBER, BAND, PROBE, Timing
 
 
@@ -34,10 +32,7 @@ def on_cores(count):
     return {"preexec_fn": lambda: os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:count])}
 
 
-def run(case, threads, *settings):
-    with tempfile.TemporaryDirectory() as folder:
-        study = Path(folder, "case.toml")
-        study.write_text(study_text(case))
-        result, seconds, peak = fewrun("simulate", study, *settings, **on_cores(threads))
+def run(case, threads):
+    result, seconds, peak = fewrun_text("simulate", study_text(case), **on_cores(threads))
     solver = result["solver"]
     return Timing(solver["cells"] * solver["steps"], solver["stepping_seconds"], seconds, peak)

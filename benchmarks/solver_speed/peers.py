@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import tempfile
 from dataclasses import asdict
 from pathlib import Path
@@ -45,7 +44,7 @@ def run_meep(case, threads):
 
 def installed():
     peers = {
-        "openEMS": shutil.which("openEMS") and run_openems,
+        "openEMS": openems.INSTALLED and run_openems,
         "gprMax": os.environ.get("GPRMAX_PYTHON") and run_gprmax,
         "Meep": os.environ.get("MEEP_PYTHON") and run_meep,
     }

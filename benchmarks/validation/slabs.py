@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from benchmarks.validation import exact
+import fewrun
+from benchmarks.validation import exact, page
 
 FREQUENCIES = np.linspace(1e9, 4e9, 61)
 THICKNESS, DISTANCE = 0.0203, 0.01  # the second from each port to the slab
@@ -52,3 +53,31 @@ def slab_scene(name, cell=5e-4):
         },
     }
     return keys, np.array(exact.slab(permittivity, THICKNESS, FREQUENCIES)) * np.exp(-2 * _S * DISTANCE / exact.LIGHT)
+
+
+def validate():
+    """Returns rows for the table of grid errors."""
+    rows, estimates = [], []
+    with page.picture("slabs", rows=2, columns=3, height=5) as panels:
+        for axes, name in zip(panels, MATERIALS, strict=True):
+            keys, wanted = slab_scene(name)
+            result = fewrun.simulate(fewrun.fdtd.Scene(**keys))
+            found = np.array([output.value for output in result.outputs.values()])
+            phases = np.where(abs(wanted) > 0.05, abs(np.angle(found / wanted, deg=True)), 0)
+            rows.append(
+                [
+                    name,
+                    *(f"{e:.4f}" for e in abs(abs(found) - abs(wanted)).max(axis=1)),
+                    *(f"{e:.2f}°" for e in phases.max(axis=1)),
+                ]
+            )
+            estimates.append(
+                (f"{name} slab, transmission", abs(found - wanted)[1].max(), result.grid_error["transmission"].max())
+            )
+            for own, true, colour, label in zip(found, wanted, (page.OURS, page.THEIRS), ("r", "t"), strict=True):
+                axes.plot(true.real, true.imag, color=page.EXACT, linewidth=1, label="Fresnel" * (label == "r"))
+                axes.plot(own.real[::3], own.imag[::3], "o", color=colour, markersize=4, label=label)
+            axes.set(title=name, aspect="equal", xlim=(-1, 1), ylim=(-1, 1), xlabel="real", ylabel="imaginary")
+        panels[0].legend(frameon=False, fontsize=8)
+    page.publish("slabs", ["largest error", "\\|r\\|", "\\|t\\|", "phase of r", "phase of t"], rows)
+    return estimates

@@ -1,9 +1,5 @@
-import hashlib
-import io
-import json
 import sqlite3
 import tracemalloc
-import zlib
 from contextlib import closing
 
 import numpy as np
@@ -61,7 +57,7 @@ def test_a_failure_is_no_run_and_replaces_none():
 
 @pytest.mark.parametrize(
     ("statement", "message"),
-    [("PRAGMA user_version = 3", "format 3.*upgrade"), ("PRAGMA application_id = 7", "not a run store")],
+    [("PRAGMA user_version = 2", "format 2.*upgrade"), ("PRAGMA application_id = 7", "not a run store")],
 )
 def test_a_newer_or_foreign_file_is_refused_untouched(path, statement, message):
     with closing(sqlite3.connect(path)) as connection:
@@ -112,20 +108,3 @@ def test_a_run_beyond_the_limit_of_sqlite_names_its_largest_output():
         store._connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, 2_000_000)
         with pytest.raises(RunError, match=r"take 8 MB.* at most 2 MB .*'map'"):
             store.put("model", {}, Evaluation({"y": Output(1.0), "map": Output(np.zeros(10**6))}))
-
-
-def test_a_store_of_format_1_is_read_and_extended(tmp_path):
-    record = json.dumps({"outputs": {"y": [[0], "V", None]}, "details": {}, "attachments": {}, "warnings": []})
-    np.save(archive := io.BytesIO(), np.arange(3.0))
-    key, arrays = hashlib.sha256(b"old\n{}").hexdigest(), archive.getvalue()
-    with closing(sqlite3.connect(tmp_path / "old.sqlite")) as old, old:
-        old.executescript(
-            "CREATE TABLE runs (key TEXT PRIMARY KEY, fingerprint, inputs, error, record, arrays, checksum);"
-            f"PRAGMA application_id = {int.from_bytes(b'fewr')}; PRAGMA user_version = 1"
-        )
-        row = key, record, arrays, zlib.crc32(record.encode() + arrays)
-        old.execute("INSERT INTO runs VALUES (?, 'old', '{}', NULL, ?, ?, ?)", row)
-    with RunStore(tmp_path / "old.sqlite") as store:
-        store.put("new", {}, RUN)
-        assert store.get("old", {}).outputs["y"].value.tolist() == [0, 1, 2]
-        assert store.get("new", {}).outputs["z"] == RUN.outputs["z"]

@@ -79,7 +79,7 @@ class FullWaveModel:
 
     def coarser(self) -> "FullWaveModel | None":
         """None where the steps are fixed, since another grid would then stop at another time."""
-        if self.scene.steps or not self.scene.grid_error:
+        if self.scene.steps:
             return None
         other = copy.copy(self)
         for cached in ("fingerprint", "demand"):
@@ -121,7 +121,6 @@ class FullWaveModel:
             "Pulse": f"{formatted(band.low, 'Hz')} to {formatted(band.high, 'Hz')}, 20 dB down at the edges",
             "Time step": formatted(grid.time_step, "s"),
             "Stop": f"after {scene.steps} steps" if scene.steps else f"once outputs are within {scene.tolerance:g}",
-            "Memory": f"{formatted(self.demand.memory, 'B', 2)} per run",
         }
         materials = catalogue.table(scene.substances, centre)
         tables = {f"Materials at {formatted(centre, 'Hz')}": materials} if materials else {}

@@ -11,9 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from fewrun.errors import InputError
-from fewrun.formats.files import digest, opening
+from fewrun.formats.files import digest, file_state
 from fewrun.formats.permittivity import read_permittivity
-from fewrun.formats.tables import MAX_BYTES
 from fewrun.materials.dispersion import Medium, Relaxation, Resonance
 from fewrun.materials.fitting import Band, fewest_poles, matched
 from fewrun.model import Array
@@ -55,13 +54,11 @@ class Table:
 
 def load(path: Path) -> Table:
     """Read once for as long as the file stays as it is."""
-    with opening(path, MAX_BYTES):
-        status = path.stat()
-    return _load(path.absolute(), status.st_mtime_ns, status.st_size)
+    return _load(path, file_state(path))
 
 
 @lru_cache(maxsize=128)
-def _load(path: Path, modified: int, size: int) -> Table:
+def _load(path: Path, _state: object) -> Table:
     frequencies, values = read_permittivity(path)
     return Table(frequencies, values, digest(frequencies.tobytes(), values.tobytes()))
 

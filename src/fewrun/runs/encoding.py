@@ -68,7 +68,7 @@ def decode(text: str, archive: Any, size: int) -> Evaluation:
     def axis_from(entry: list[Any]) -> Axis:
         return Axis(entry[0], fetch(entry[1]), entry[2])
 
-    axes = record.get("axes", {})  # format 1 has none
+    axes = record["axes"]
     outputs = {
         name: Output(fetch(value), unit, axis and axis_from(axis), tuple(map(axis_from, axes.get(name, ()))))
         for name, (value, unit, axis) in record["outputs"].items()

@@ -13,7 +13,7 @@ from fewrun.errors import FewrunError, InputError, RunError
 from fewrun.model import Evaluation
 from fewrun.runs.encoding import Tally, decode, encode, write_archive
 
-FORMAT = 2
+FORMAT = 1
 _PIECE = 1 << 22  # bytes read at a time
 APPLICATION_ID = int.from_bytes(b"fewr")
 _WAY_OUT = "move it away to start afresh, or choose another output folder"

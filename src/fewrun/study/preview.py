@@ -1,7 +1,10 @@
 """What a study will take, found without running it."""
 
+import time
 from dataclasses import replace
 from pathlib import Path
+
+import psutil
 
 from fewrun import report
 from fewrun.errors import InputError
@@ -9,14 +12,20 @@ from fewrun.model import Description
 from fewrun.runs import machine
 from fewrun.study.answering import make_folder
 from fewrun.study.study import Study
-from fewrun.units import spoken_duration
+from fewrun.units import formatted, spoken_duration
+
+_PROGRAM_BYTES = 210e6  # Python with its libraries and the compiled kernel
+_REPORT_SECONDS = 1.0
 
 
 def preview(study: Study, out: Path | None, jobs: int | None, grid_error: bool = True) -> Description:
     """The model's description with the study's cost added. Draws the scene into the study's folder."""
+    start_up = time.time() - psutil.Process().create_time()
     description = study.model.describe({})
     runs, (extra, note) = study.runs, _coarse_run(study) if grid_error else (0.0, "")
     seconds = study.model.seconds_per_run(machine.cores())
+    at_once = min(runs, jobs or machine.runs_at_once(study.model.demand))
+    whole = min(start_up, 60) + _REPORT_SECONDS + (runs + extra) * seconds
     facts = {
         **description.facts,
         "Inputs": f"{len(study.space)} uncertain"
@@ -25,8 +34,9 @@ def preview(study: Study, out: Path | None, jobs: int | None, grid_error: bool =
             f"Sweep of {v.name}": f"{len(v.values)} values, {min(v.values):g} to {max(v.values):g} {v.unit}".rstrip()
             for v in study.variables
         },
-        "Runs": f"{runs}, {min(runs, jobs or machine.runs_at_once(study.model.demand))} at once{note}",
-        "Time": f"about {spoken_duration((runs + extra) * seconds)} on {machine.cores()} cores",
+        "Runs": f"{runs}, {at_once} at once{note}",
+        "Memory": f"about {formatted(_PROGRAM_BYTES + at_once * study.model.demand.memory, 'B', 2)}",
+        "Time": f"about {spoken_duration(whole)} on {machine.cores()} cores",
     }
     if description.slices:
         picture = make_folder(study.folder(out)) / "scene.png"

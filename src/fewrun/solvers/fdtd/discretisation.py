@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fewrun.model import Array, Output
+from fewrun.model import Array, Axis, Output
 from fewrun.solvers.fdtd.budget import shortest_wavelength
 from fewrun.solvers.fdtd.scene import Scene
 
@@ -17,8 +17,25 @@ def coarsening(scene: Scene, cell: float) -> float:
 
 
 def comparable(output: Output) -> bool:
+    """The frames of a movie are too far apart to be compared at other times."""
+    return not (output.axes and output.axes[0].name == "time")
+
+
+def _at_points_of(fine: Output, coarse: Output) -> Array:
     """Maps and signals lie on each grid's own points."""
-    return not any(axis and axis.name in ("time", "x") for axis in (output.axis, *output.axes))
+    values = np.asarray(coarse.value)
+    for a, (wanted, given) in enumerate(zip(_axes(fine), _axes(coarse), strict=True)):
+        if not np.array_equal(wanted.values, given.values):
+            place = np.interp(wanted.values, given.values, np.arange(len(given.values)))
+            share = (place % 1).astype(np.float32).reshape(-1, *[1] * (values.ndim - a - 1))
+            values = (
+                values.take(place.astype(int), a) * (1 - share) + values.take(np.ceil(place).astype(int), a) * share
+            )
+    return values
+
+
+def _axes(output: Output) -> tuple[Axis, ...]:
+    return (output.axis,) if output.axis else output.axes
 
 
 def error(fine: Output, coarse: Output, ratio: float, scene: Scene, cell: float) -> float | Array:
@@ -26,10 +43,11 @@ def error(fine: Output, coarse: Output, ratio: float, scene: Scene, cell: float)
 
     The latter stays when errors of opposite sign make two grids agree by chance.
     """
-    along = fine.axis or next(iter(fine.axes), None)
     frequency = fine.value if fine.unit == "Hz" else scene.material_band.centre
-    if along is not None:
-        frequency = along.values.reshape(-1, *[1] * (np.ndim(fine.value) - 1))
+    if (axes := _axes(fine)) and axes[0].name == "frequency":
+        frequency = axes[0].values.reshape(-1, *[1] * (len(axes) - 1))
     phase = 2 * np.pi * cell / shortest_wavelength(scene)[0] * frequency / scene.material_band.high
-    found: Array = np.hypot(np.abs(fine.value - coarse.value) / (ratio**ORDER - 1), np.abs(fine.value * phase**2 / 12))
+    found: Array = np.hypot(
+        np.abs(fine.value - _at_points_of(fine, coarse)) / (ratio**ORDER - 1), np.abs(fine.value * phase**2 / 12)
+    )
     return found if found.ndim else float(found)

@@ -6,7 +6,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from fewrun.geometry.outline import Face, end_faces
+from fewrun.geometry.outline import Bend, Face, end_faces
 from fewrun.geometry.shapes import Wire
 from fewrun.model import Array
 from fewrun.solvers.fdtd.parts import Part
@@ -133,19 +133,28 @@ def wants_of(
     return Wants(sizes, rooms, pulls, lengths)
 
 
-def zones_of(parts: Sequence[Part], marks: Sequence[Mark], wants: Wants, cell: float, scale: float) -> list[Array]:
+def meets(feature: Face | Bend, bounds: tuple[Array, Array]) -> bool:
+    return bool((feature.low <= bounds[1]).all() and (feature.high >= bounds[0]).all())
+
+
+def zones_of(
+    parts: Sequence[Part], marks: Sequence[Mark], wants: Wants, bounds: tuple[Array, Array], cell: float, scale: float
+) -> list[Array]:
     """Per axis, rows of: from, to, and the cell size there."""
     zones: list[list[tuple[float, float, float]]] = [[], [], []]
     planes = {}
     for mark, size, room in zip(marks, wants.sizes, wants.rooms, strict=True):
         # A short gap is one cell, but its neighbours should not be many times larger.
         size = min(size, 1.3 * room) if mark.owner < 0 and mark.rank == Rank.PINNED else size
-        zones[mark.face.axis].append((mark.face.position, mark.face.position, size))
+        if meets(mark.face, bounds):
+            zones[mark.face.axis].append((mark.face.position, mark.face.position, size))
         if mark.rank == Rank.PINNED:
             planes[mark.owner] = size
     for number, part in enumerate(parts):
         for bend in part.shape.bends() if part.metal_faces and not part.thin else ():
-            size = min(scale * bend.size / 2, min(EDGE_CELL * cell, 1.5 * planes[number]) if part.flat else cell)
-            for axis in bend.axes:
+            size = min(
+                scale * bend.size / 2, min(EDGE_CELL * cell, 1.5 * planes.get(number, cell)) if part.flat else cell
+            )
+            for axis in bend.axes if meets(bend, bounds) else ():
                 zones[axis].append((bend.low[axis], bend.high[axis], size))
     return [np.unique(np.reshape([zone for zone in own if zone[2] < cell], (-1, 3)), axis=0) for own in zones]

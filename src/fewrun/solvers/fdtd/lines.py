@@ -17,11 +17,9 @@ class Sizes:
     zones: Array  # (n, 3): from, to and the size there
 
     def at(self, points: Array) -> Array:
-        sizes = np.full(np.shape(points), self.largest)
-        for low, high, size in self.zones:
-            away = np.maximum(np.maximum(low - points, points - high) - size / 2, 0)
-            sizes = np.minimum(sizes, size + GROWTH * away)
-        return sizes
+        low, high, size = self.zones.T
+        away = np.maximum(np.maximum(low - np.expand_dims(points, -1), np.expand_dims(points, -1) - high) - size / 2, 0)
+        return np.min(size + GROWTH * away, axis=-1, initial=self.largest)
 
     def measure(self, start: float, end: float) -> tuple[Array, Array]:
         """Points from `start` to `end`, and how many cells lie before each."""

@@ -21,6 +21,7 @@ from fewrun.solvers.fdtd.scene import Scene
 
 DEFAULT_MARGIN = 10  # cells, where there is no box
 FINEST = 1 / 20  # of the largest cell, unless the scene says otherwise
+MAX_FACES = 10_000
 _CUT_CELLS = 0.707  # of the usual time step: every whole cell is then within the bound that cut ones are held to
 _WIRES = 0.9
 # A sheet that ends on a line acts as if it reached this many cell diagonals further, and a wire this many cells.
@@ -52,6 +53,8 @@ class Mesh:
         self.cell, self.base_cell, self.scale = cell * scale, cell, scale
         self._treatments = treatments(scene.shapes, scene.conductors, cell)
         self._slowing = 1.0
+        self._known: tuple[object, Array | None] = None, None  # the last geometry, and its positions
+        _refuse_empty_shapes(self.parts(scene), scene.shape_places)
         self.grid = self._plan(scene, variants)
         while (revised := self._without_thick_wires(scene)) != self._treatments:
             self._treatments = revised
@@ -73,6 +76,8 @@ class Mesh:
         parts = self.parts(scene)
         marks = features.marks_of(parts, scene.gaps)
         self._kinds = [(mark.owner, mark.face.axis) for mark in marks]
+        self._near = _near(marks, *extent(scene, self.base_cell))
+        marks, self._known = [marks[m] for m in self._near], (None, None)
         tracks = np.array([own for each in (scene, *variants) if (own := self._positions(each)) is not None])
         low, high = tracks[0, -6:-3], tracks[0, -3:]
         walls = [
@@ -83,7 +88,7 @@ class Mesh:
         ]
         wants = features.wants_of(marks, walls, (low, high), self.cell, self.scale)
         finest = self.scale * (scene.finest_cell or FINEST * self.base_cell)
-        zones = features.zones_of(parts, marks, wants, self.cell, self.scale)
+        zones = features.zones_of(parts, marks, wants, (low, high), self.cell, self.scale)
         self._plans = []
         for axis in range(3):
             sizes = Sizes(self.cell, np.c_[zones[axis][:, :2], zones[axis][:, 2].clip(finest)])
@@ -99,11 +104,14 @@ class Mesh:
         return Grid(axes, self._slowing * max(min(steps), 0.85 * steps[0]))
 
     def _positions(self, scene: Scene) -> Array | None:
-        """Of all marks, then the scene's low and its high corner."""
-        marks = features.marks_of(self.parts(scene), scene.gaps)
-        if [(mark.owner, mark.face.axis) for mark in marks] != self._kinds:
-            return None
-        return np.r_[[mark.face.position for mark in marks], *extent(scene, self.base_cell)]
+        """Of the marks near the scene, then its low and its high corner."""
+        geometry, positions = self._known
+        if geometry != scene.geometry:
+            marks, positions = features.marks_of(self.parts(scene), scene.gaps), None
+            if [(mark.owner, mark.face.axis) for mark in marks] == self._kinds:
+                positions = np.r_[[marks[m].face.position for m in self._near], *extent(scene, self.base_cell)]
+            self._known = scene.geometry, positions
+        return positions
 
     def _axes(self, scene: Scene) -> tuple[GridAxis, ...] | None:
         positions, axes = self._positions(scene), []
@@ -128,11 +136,37 @@ class Mesh:
         ]
 
     def _needed_slowing(self, parts: Sequence[Part], grid: Grid) -> float:
-        curved = any(part.metal_faces and not part.thin and part.shape.bends() for part in parts)
+        bends = (bend for part in parts if part.metal_faces and not part.thin for bend in part.shape.bends())
+        curved = any(features.meets(bend, grid.bounds()) for bend in bends)
         rings = [_ring_scale(part, grid) for part in parts if part.thin]
         if curved or any(plan.anchors.cuts_metal for plan in self._plans) or max(rings, default=0) > 1.7:
             return _CUT_CELLS
         return _WIRES if rings else 1.0
+
+
+def _refuse_empty_shapes(parts: Sequence[Part], places: Sequence[str]) -> None:
+    for part, place in zip(parts, places, strict=True):
+        low, high = part.shape.bounds()
+        if np.count_nonzero(high - low) < 2:
+            raise InputError(f'model.{place}: has no area; give it a width, or use kind = "wire"')
+        if part.flat and not part.metal_faces:
+            raise InputError(
+                f"model.{place}: has no thickness, so it would do nothing; give it one, or make it a conductor"
+            )
+
+
+def _near(marks: Sequence[Mark], low: Array, high: Array) -> list[int]:
+    """The marks in the scene, and those that a run might move into it."""
+    lows, highs = (np.array([getattr(mark.face, end) for mark in marks]).reshape(-1, 3) for end in ("low", "high"))
+    reach = (high - low) * np.where(
+        np.arange(3) == np.array([[mark.face.axis] for mark in marks]).reshape(-1, 1), 0.25, 1e-9
+    )
+    near = np.flatnonzero(((lows <= high + reach) & (highs >= low - reach)).all(axis=1))
+    if len(near) > MAX_FACES:
+        raise InputError(
+            f"model: {len(near):,} flat faces is over the limit of {MAX_FACES:,}; cut the scene with a box"
+        )
+    return near.tolist()
 
 
 def _ring_scale(part: Part, grid: Grid) -> float:

@@ -62,8 +62,10 @@ class _Levels:
             near = [own[w] for own, w in zip(points, window, strict=True)]
             if part.flat:
                 a, plane = part.flat
-                line = self.grid.axes[a].nearest(plane) - self.starts[a]
-                if a in spanned or not 0 <= line < len(points[a]):
+                axis = self.grid.axes[a]
+                line = axis.nearest(plane) - self.starts[a]
+                inside_scene = axis.inner[0] - 100 * self.touch <= plane <= axis.inner[-1] + 100 * self.touch
+                if a in spanned or not (inside_scene and 0 <= line < len(points[a])):
                     continue
                 window[a], near[a] = slice(line, line + 1), np.array([(low[a] + high[a]) / 2])
             distinct = [np.unique(own, return_inverse=True) for own in near]

@@ -76,7 +76,6 @@ class Scene(Described):
     absorber_cells: Annotated[Count, Field(ge=4, le=100)] = 10
     steps: Annotated[Count, Field(le=100_000_000)] | None = None
     tolerance: Annotated[Number, Field(ge=1e-6, le=0.1)] = 3e-4
-    grid_error: bool = True
     materials: dict[str, Material] = {}
     objects: Annotated[tuple[SceneObject, ...], Field(max_length=100_000)] = ()
     lumped: Annotated[tuple[Lumped, ...], Field(max_length=10_000)] = ()
