@@ -25,7 +25,10 @@ def ours(cell):
 def in_openems(frequencies, threads):
     """On fewrun's own mesh, which puts its lines about where openEMS's rule of thirds would."""
     model = load_study(STUDY).model
-    scene, lines = model.scene, [axis.lines[2 * bool(axis.absorber[0]) : -2] * 1e3 for axis in model.grid.axes]
+    scene, lines = (
+        model.scene,
+        [np.round(axis.lines[2 * bool(axis.absorber[0]) : -2] * 1e3, 9) for axis in model.grid.axes],
+    )
     peer = openems.Model(lines, scene.band, ["PML_8"] * 4 + ["PEC", "PML_8"], end=1e-4)
     board, *metal = ([np.round(corner * 1e3, 9) for corner in shape.bounds()] for shape in scene.objects)
     peer.add("Material", "board", *board, material={"Epsilon": scene.materials["board"].eps})
@@ -56,7 +59,7 @@ def dip(frequencies, magnitudes, near):
 
 def validate(threads):
     """Returns rows for the table of grid errors."""
-    found = {cell: ours(cell) for cell in (0.8, 0.4, 0.25)}
+    found = {cell: ours(cell) for cell in (0.6, 0.4, 0.25)}
     curves = {f"fewrun, {cell} mm": (curve[1], seconds) for cell, (curve, _, _, seconds) in found.items()}
     frequencies = found[0.4][0][0]
     if openems.INSTALLED:
@@ -90,21 +93,19 @@ def validate(threads):
 
 
 def smoothness():
-    variables = {"length": {"low": 15.8, "high": 16.2, "steps": 21}}
-    with tempfile.TemporaryDirectory() as out:
-        result = load_study(STUDY, {"analysis": {"kind": "sweep", "variables": variables}}).run(out, grid_error=False)
-    lengths, resonances = np.linspace(15.8, 16.2, 21), result.outputs["resonance"].value
-    residuals = (resonances - np.polynomial.Polynomial.fit(lengths, resonances, 2)(lengths)) / np.ptp(resonances)
-    row = [
-        f"{np.ptp(resonances) / 1e6:.1f} MHz",
-        "yes" if (np.diff(resonances) < 0).all() else "no",
-        f"{abs(residuals).max():.3%}",
-    ]
-    page.publish(
-        "smoothness", ["range of the resonance", "monotonic", "largest distance from a parabola, over the range"], [row]
-    )
-    with page.picture("smoothness", columns=2) as (left, right):
-        left.plot(lengths, resonances / 1e9, "o", color=page.OURS)
-        left.set(xlabel="length (mm)", ylabel="resonance (GHz)")
-        right.plot(lengths, 100 * residuals, "o", color=page.OURS)
-        right.set(xlabel="length (mm)", ylabel="off a parabola (% of the range)")
+    rows = []
+    with page.picture("smoothness", rows=2, columns=2, height=5) as panels, tempfile.TemporaryDirectory() as out:
+        for (name, middle), (left, right) in zip(
+            {"length": 16, "width": 12.45}.items(), panels.reshape(2, 2), strict=True
+        ):
+            sizes = middle + np.linspace(-0.2, 0.2, 21)
+            analysis = {"kind": "sweep", "variables": {name: {"values": sizes.tolist()}}}
+            found = load_study(STUDY, {"analysis": analysis}).run(out, grid_error=False).outputs["resonance"].value
+            residuals = (found - np.polynomial.Polynomial.fit(sizes, found, 2)(sizes)) / np.ptp(found)
+            monotonic = "yes" if len(set(np.sign(np.diff(found)))) == 1 else "no"
+            rows.append([name, f"{np.ptp(found) / 1e6:.1f} MHz", monotonic, f"{abs(residuals).max():.3%}"])
+            left.plot(sizes, found / 1e9, "o", color=page.OURS)
+            left.set(xlabel=f"{name} (mm)", ylabel="resonance (GHz)")
+            right.plot(sizes, 100 * residuals, "o", color=page.OURS)
+            right.set(xlabel=f"{name} (mm)", ylabel="off a parabola (% of range)")
+    page.publish("smoothness", ["swept", "range of the resonance", "monotonic", "off a parabola, of the range"], rows)

@@ -41,6 +41,11 @@ def ours(layers, cell):
     return values / truth(layers) - 1, estimates / truth(layers), seconds
 
 
+def _dumped(path):
+    with h5py.File(path) as file:
+        return file["FieldData/FD/f0_real"][:] + 1j * file["FieldData/FD/f0_imag"][:]
+
+
 def in_openems(layers, cell, threads):
     ((radius, eps, sigma),) = layers
     count = round((radius + MARGIN) / cell) + 8
@@ -48,17 +53,26 @@ def in_openems(layers, cell, threads):
         [np.arange(-count, count + 1) * cell] * 3, (0.5 * FREQUENCY, 1.5 * FREQUENCY), ["PML_8"] * 6, end=1e-5
     )
     model.add("Material", "ball", radius=radius, material={"Epsilon": eps, "Kappa": sigma, "Density": 1000})
-    around = [-radius - 3 * cell] * 3, [radius + 3 * cell] * 3
+    around = [-radius - 5 * cell] * 3, [radius + 5 * cell] * 3
     model.add("Excitation", "wave", *around, Type=10, Excite="1,0,0", PropDir="0,0,1", Frequency=FREQUENCY)
     model.add("ProbeBox", "centre", (0, 0, 0), (0, 0, 0), Type=2, Weight=1)
-    dump = model.add("DumpBox", "heat", [-radius - cell] * 3, [radius + cell] * 3, DumpType=20, DumpMode=2, FileType=1)
-    openems.child(dump, "FD_Samples").text = str(FREQUENCY)
+    # The absorbed power is the flux into a box: its SAR dump averages fields across the surface, and is 14 % high.
+    half = (round(radius / cell) + 2) * cell
+    faces = [(axis, side) for axis in range(3) for side in (-1, 1)]
+    for axis, side in faces:
+        corners = [np.where(np.arange(3) == axis, side * half, end * half) for end in (-1, 1)]
+        for name, kind in (("e", 10), ("h", 11)):
+            dump = model.add("DumpBox", f"{name}{axis}{side}", *corners, DumpType=kind, DumpMode=1, FileType=1)
+            openems.child(dump, "FD_Samples").text = str(FREQUENCY)
     with tempfile.TemporaryDirectory() as folder:
         seconds = model.run(folder, threads)[2]
         source = abs(openems.spectrum(Path(folder, "et"), [FREQUENCY]).item())
         centre = np.linalg.norm(openems.spectrum(Path(folder, "centre"), [FREQUENCY]))
-        with h5py.File(Path(folder, "heat.h5")) as file:
-            absorbed = float(np.ravel(file["FieldData/FD/f0"].attrs["power"])[0])
+        absorbed = 0.0
+        for axis, side in faces:
+            electric, magnetic = (_dumped(Path(folder, f"{name}{axis}{side}.h5")) for name in "eh")
+            flow = np.cross(electric, magnetic.conj(), axis=0)[axis].real.squeeze() / 2
+            absorbed -= side * np.trapezoid(np.trapezoid(flow)) * (cell / 1e3) ** 2
     return np.array([absorbed / source**2, centre / source]) / truth(layers) - 1, seconds
 
 

@@ -7,7 +7,9 @@ from scenes import FACES, LIGHT, cube, evaluate, solve
 import fewrun
 from benchmarks.validation import exact, spheres
 from fewrun import InputError, RunError, fdtd
+from fewrun.solvers.fdtd import forecast
 from fewrun.solvers.fdtd.budget import make_mesh
+from fewrun.solvers.fdtd.solver import Solver
 from fewrun.study.examples import example_path
 
 
@@ -169,3 +171,25 @@ def test_objects_outside_the_box_change_nothing():
         fdtd.Wire(start=(0, 0.03, -0.01), end=(0, 0.03, 0.01), radius=1e-4),
     ]
     assert solve(**keys, objects=outside) == pytest.approx(solve(**keys), rel=0.01)
+
+
+def test_a_forecast_needs_no_outputs_of_its_short_trial():
+    described = patch(outputs={"s11": fdtd.SParameter(), "f": fdtd.ResonantFrequency(of="s11", within=(4e9, 4.5e9))})
+    assert forecast.seconds(Solver(make_mesh(described)), described, threads=1) > 0
+
+
+def test_wires_whose_ends_share_a_line_each_feel_their_own_length():
+    def pair(left, right):
+        wires = [
+            fdtd.Wire(start=(x, 0, -own / 2), end=(x, 0, own / 2), radius=5e-4)
+            for x, own in ((-0.05, left), (0.05, right))
+        ]
+        source, probe = fdtd.PointSource(position=(0, 0, 0), direction="z"), fdtd.FieldMagnitude(position=(0, 0.04, 0))
+        return fdtd.Scene(
+            cell=0.01, frequencies=[1e9], box=cube(0.1), objects=wires, sources=[source], outputs={"e": probe}
+        )
+
+    found = (
+        fewrun.sweep(pair, dict.fromkeys(("left", "right"), (0.129, 0.13, 0.131)), grid_error=False).outputs["e"].value
+    )
+    assert found[2, 1] - found[0, 1] == pytest.approx(found[1, 2] - found[1, 0], rel=0.2)

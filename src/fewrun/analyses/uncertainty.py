@@ -110,9 +110,10 @@ def _statistics(given: Sequence[Output], estimator: Estimator) -> tuple[Statisti
         found = Propagated(np.array([[flat[0], 0 * flat[0], *[flat[0]] * len(LEVELS)]] * 3))
     else:
         found = estimator(flat)
+    estimates = found.estimates.clip(0) if is_complex else found.estimates  # a magnitude is never negative
     mean, std, *quantiles = (
         Estimate(*(part.reshape(shape) if shape else part.item() for part in statistic))
-        for statistic in found.estimates.swapaxes(0, 1)
+        for statistic in estimates.swapaxes(0, 1)
     )
     statistics = Statistics(
         mean,

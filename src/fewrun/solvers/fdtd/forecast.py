@@ -1,7 +1,5 @@
 """How long a run will take: a few steps on its own grid give the pace, and a rough grid gives the length."""
 
-import time
-
 from fewrun.errors import FewrunError
 from fewrun.model import RunContext
 from fewrun.solvers.fdtd.budget import shortest_wavelength
@@ -10,6 +8,7 @@ from fewrun.solvers.fdtd.scene import Scene
 from fewrun.solvers.fdtd.solver import Solver
 
 _BRIEF = 1e9  # cell updates: a second or two
+_SET_UP = 2e-8  # s per cell, for a run's tables and its pictures
 _ROUGHEST = 4  # cells per wavelength
 
 
@@ -23,9 +22,8 @@ def seconds(solver: Solver, scene: Scene, threads: int) -> float:
     trial = scene.model_copy(update={"steps": stride * max(int(_BRIEF / grid.cells / stride / len(schedules)), 1)})
     if grid.cells * stride > 3 * _BRIEF:
         trial = scene.model_copy(update={"steps": 32})
-    started = time.perf_counter()
-    timing = solver.run(trial, context).details["solver"]
-    return time.perf_counter() - started + timing["stepping_seconds"] * (steps / timing["steps"] - 1)
+    taken, stepping = solver.set_up(trial).step(context)
+    return _SET_UP * grid.cells + stepping * steps / taken
 
 
 def _steps(solver: Solver, scene: Scene, guess: int, context: RunContext) -> float:
@@ -37,7 +35,7 @@ def _steps(solver: Solver, scene: Scene, guess: int, context: RunContext) -> flo
         rough = Mesh(scene, mesh.base_cell, scale=mesh.scale * scale)
         longer = rough.grid.time_step / mesh.grid.time_step
         if guess / longer * rough.grid.cells < 10 * _BRIEF:
-            return float(Solver(rough).run(scene, context).details["solver"]["steps"] * longer)
+            return Solver(rough).set_up(scene).step(context)[0] * longer
     except FewrunError:
         if scale == 1:
             raise

@@ -125,8 +125,8 @@ class Simulation:
     def schedules(self) -> list[Schedule]:
         return [schedule(self._scene, self._grid, max(drive.steps for drive in own.drives)) for own in self.passes]
 
-    def run(self, context: RunContext, expected_steps: int | None = None) -> Evaluation:
-        """`expected_steps`, over all passes, is for the progress alone."""
+    def step(self, context: RunContext, expected_steps: int | None = None) -> tuple[int, float]:
+        """All passes. Returns their steps and the seconds of stepping. `expected_steps` is for the progress alone."""
         scene, schedules = self._scene, self.schedules()
         expected = (
             len(schedules) * (scene.steps or 0) or expected_steps or sum(s.expected * s.stride for s in schedules)
@@ -141,6 +141,10 @@ class Simulation:
                 )
                 steps, seconds = steps + stepper.steps, seconds + time.perf_counter() - began
             del stepper  # before the next pass allocates its fields
+        return steps, seconds
+
+    def run(self, context: RunContext, expected_steps: int | None = None) -> Evaluation:
+        scene, (steps, seconds) = self._scene, self.step(context, expected_steps)
         timing = {"setup_seconds": time.perf_counter() - self._started - seconds, "stepping_seconds": seconds}
         attachments = self._pictures.attachments()
         if self._scattering.whole:

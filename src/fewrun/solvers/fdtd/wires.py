@@ -73,9 +73,9 @@ def _add_wire(wire: Wire, grid: Grid, rings: Edits) -> Taps | None:
     for tip, line, beyond in ((0, first, axis.drawn[first] - start), (-1, last, end - axis.drawn[last])):
         if 0 < line < axis.cells:
             # An end that lies off its line, because another's end owns that, lengthens the last ring instead.
-            charges[tip] *= 1 + beyond / np.mean(_beside(axis, line))
+            charges[tip] += scale * beyond / np.mean(_beside(axis, line))
             if axis.drawn[line] != axis.lines[line]:  # a free end: the edge beyond it would add to the length
-                charges[tip] *= 1 + _CROWDING * scale / (1 + scale / 4)
+                charges[tip] += _CROWDING * scale**2 / (1 + scale / 4)
                 currents[tip] *= _TIP * min(_beside(axis, line)[tip] ** 2 / spacing, 1)
             rings.openness.append(row(along, 0 * node, 1 / currents[[tip]], line - (tip == 0)))
     for side in (-1, 0):
