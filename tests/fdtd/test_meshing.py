@@ -192,4 +192,5 @@ def test_wires_whose_ends_share_a_line_each_feel_their_own_length():
     found = (
         fewrun.sweep(pair, dict.fromkeys(("left", "right"), (0.129, 0.13, 0.131)), grid_error=False).outputs["e"].value
     )
-    assert found[2, 1] - found[0, 1] == pytest.approx(found[1, 2] - found[1, 0], rel=0.2)
+    each = (found[2, 2] - found[0, 0]) / 2  # with equal lengths, the line follows both
+    assert [found[2, 1] - found[0, 1], found[1, 2] - found[1, 0]] == pytest.approx([each] * 2, rel=0.2)

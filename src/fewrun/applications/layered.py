@@ -16,12 +16,12 @@ from fewrun.materials import catalogue
 from fewrun.materials.dispersion import Medium
 from fewrun.materials.fitting import Band
 from fewrun.materials.material import Conductor, Material, Substance
+from fewrun.materials.spectrum import BAND_POINTS, OverFrequencies
 from fewrun.model import Array, Axis, Demand, Description, Evaluation, Output, RunContext
 from fewrun.schema import Angle, Count, Described, Distance, Frequency, Length, OneOrMore
 from fewrun.solvers.layered import VERSION, Polarization, Stack
 from fewrun.units import formatted
 
-BAND_POINTS = 201
 
 
 class Layer(Described):
@@ -56,12 +56,10 @@ class Absorbed(Described):
 Request = Annotated[FieldMagnitude | Coefficient | Absorbed, Field(discriminator="kind")]
 
 
-class Layers(Described):
+class Layers(OverFrequencies):
     """Everything that a user says about a stack, from the lit side to the back."""
 
     kind: Literal["layered"] = "layered"
-    band: tuple[Frequency, Frequency] | None = None
-    frequencies: Annotated[OneOrMore[Frequency], Field(max_length=10_000)] = ()
     angle: Angle = 0.0
     polarization: Polarization = "TE"
     layers: Annotated[tuple[Layer, ...], Field(min_length=1, max_length=1000)]
@@ -70,14 +68,6 @@ class Layers(Described):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.band is None and not self.frequencies:
-            raise InputError('has no band or frequencies; add one, such as frequencies = ["900 MHz"]')
-        if self.band is not None:
-            edges = " to ".join(formatted(edge, "Hz") for edge in self.band)
-            if self.band[1] <= self.band[0]:
-                raise InputError(f"band: {edges} is empty; give its low and then its high edge")
-            if outside := [f for f in self.frequencies if not self.band[0] <= f <= self.band[1]]:
-                raise InputError(f"frequencies: {formatted(outside[0], 'Hz')} is outside the band, {edges}; widen it")
         if abs(self.angle) >= math.pi / 2:
             raise InputError(f"angle: {math.degrees(self.angle):.4g} deg from the normal misses; keep it under 90 deg")
         for name, request in self.outputs.items():
@@ -89,18 +79,14 @@ class Layers(Described):
         return self
 
     @property
-    def material_band(self) -> Band:
-        return Band(*self.band) if self.band else Band(min(self.frequencies), max(self.frequencies))
-
-    @property
     def output_frequencies(self) -> Array:
-        band = self.material_band
+        band = self.stated_band
         return np.array(self.frequencies) if self.frequencies else np.linspace(band.low, band.high, BAND_POINTS)
 
     @cached_property
     def _prepared(self) -> tuple[tuple[Substance, ...], dict[str, int]]:
         used = {layer.material: f"layers.{number}.material" for number, layer in enumerate(self.layers, 1)}
-        return catalogue.prepare(self.materials, used, self.material_band, exact=True)
+        return catalogue.prepare(self.materials, used, self.stated_band, exact=True)
 
     @property
     def substances(self) -> tuple[Substance, ...]:
@@ -193,7 +179,7 @@ class LayeredModel:
         return time.perf_counter() - start
 
     def describe(self, attachments: Mapping[str, Array]) -> Description:
-        layers, band = self.layers, self.layers.material_band
+        layers, band = self.layers, self.layers.stated_band
         facts = {
             "Solver": "transfer matrices, exact",
             "Wave": f"1 V/m from air, {layers.polarization}, {math.degrees(layers.angle):.4g}° from the normal",

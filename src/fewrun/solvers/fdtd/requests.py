@@ -10,6 +10,7 @@ from pydantic import Field
 
 from fewrun.errors import InputError
 from fewrun.materials.fitting import Band
+from fewrun.materials.spectrum import BAND_POINTS, Frequencies
 from fewrun.model import Array, Axis, Output
 from fewrun.schema import Frequency, OneOrMore
 from fewrun.solvers.fdtd.edges import Edges
@@ -18,7 +19,6 @@ from fewrun.solvers.fdtd.network import Excitation, Scattering
 from fewrun.solvers.fdtd.recorder import Recorder
 from fewrun.solvers.fdtd.sources import Placed
 
-Frequencies = Annotated[OneOrMore[Frequency], Field(max_length=10_000)]
 Reader: TypeAlias = Callable[[], Output]
 Spectrum: TypeAlias = Callable[[Array], Array]
 
@@ -62,7 +62,7 @@ class Request(Placed):
 
 class Spectral(Request):
     frequencies: Frequencies = ()
-    band_points: ClassVar[int] = 201  # where neither it nor the scene lists frequencies
+    band_points: ClassVar[int] = BAND_POINTS  # where neither it nor the scene lists frequencies
 
     def at(self, bench: Bench) -> Array:
         if listed := self.frequencies or bench.frequencies:

@@ -15,6 +15,7 @@ from fewrun.geometry.surfaces import Surface
 from fewrun.materials import catalogue
 from fewrun.materials.fitting import Band
 from fewrun.materials.material import Material, Substance
+from fewrun.materials.spectrum import OverFrequencies, require_within
 from fewrun.model import Array
 from fewrun.schema import Count, Described, Distances, Frequency, Number, Size
 from fewrun.solvers.fdtd.circuit import Impedance, ResonantFrequency, SMatrix, SParameter
@@ -64,12 +65,10 @@ class Boundaries(Described):
         return getattr(self, face_name(axis, 0)), getattr(self, face_name(axis, 1))
 
 
-class Scene(Described):
+class Scene(OverFrequencies):
     kind: Literal["fdtd"] = "fdtd"
     cell: Size | None = None
     finest_cell: Size | None = None
-    band: tuple[Frequency, Frequency] | None = None
-    frequencies: Frequencies = ()
     box: Region | None = None
     margin: Distances | None = None
     boundaries: Boundaries = Field(default_factory=lambda: Boundaries())
@@ -84,16 +83,9 @@ class Scene(Described):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.band is None and not self.frequencies:
-            raise InputError('has no band or frequencies; add one, such as band = ["300 MHz", "900 MHz"]')
-        low, high = (formatted(edge, "Hz") for edge in self.band or (min(self.frequencies), max(self.frequencies)))
-        if self.band is not None and self.band[1] < 1.001 * self.band[0]:
-            raise InputError(f"band: {low} to {high} is empty; give its low and then its high edge")
-        for place, frequency in self._listed_frequencies():
-            if not self.material_band.low * (1 - 1e-9) <= frequency <= self.material_band.high * (1 + 1e-9):
-                raise InputError(
-                    f"{place}: {formatted(frequency, 'Hz')} is outside the band, {low} to {high}; widen it"
-                )
+        for name, output in self.outputs.items():
+            for key in ("frequencies", "within"):
+                require_within(self.material_band, getattr(output, key, None) or (), f"outputs.{name}.{key}")
         accepted = [port.accepted_power is not None for port in self.ports if port.accepted_power or port.forward_power]
         if any(accepted) and (not all(accepted) or len(self.ports) < len(self.sources)):
             raise InputError(
@@ -104,12 +96,6 @@ class Scene(Described):
             if metal and isinstance(shape, Phantom):
                 raise InputError(f"{place}: a phantom cannot hold the conductor '{metal[0]}'; add it as a shape")
         return self
-
-    def _listed_frequencies(self) -> Iterator[tuple[str, float]]:
-        yield from (("frequencies", frequency) for frequency in self.frequencies)
-        for name, output in self.outputs.items():
-            for key in ("frequencies", "within"):
-                yield from ((f"outputs.{name}.{key}", frequency) for frequency in getattr(output, key, None) or ())
 
     @property
     def pulse_band(self) -> Band:
@@ -124,7 +110,7 @@ class Scene(Described):
         """Where the outputs need the materials to be right. At a single frequency that takes no pole."""
         if self.band is not None or any(output.in_time for output in self.outputs.values()):
             return self.pulse_band
-        return Band(min(self.frequencies), max(self.frequencies))
+        return self.stated_band
 
     @property
     def fittings(self) -> dict[str, Placed]:

@@ -2,8 +2,9 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
@@ -22,12 +23,16 @@ from fewrun.solvers.fdtd.recorder import Recorder
 from fewrun.solvers.fdtd.requests import Bench
 from fewrun.solvers.fdtd.scene import Scene
 from fewrun.solvers.fdtd.sections import Pictures
+from fewrun.solvers.fdtd.sources import PointSource
 from fewrun.solvers.fdtd.stepper import Stepper
 from fewrun.solvers.fdtd.stopping import Schedule
 from fewrun.solvers.fdtd.tables import build_tables
 from fewrun.units import SPEED_OF_LIGHT, VACUUM_IMPEDANCE
 
 VERSION = 2  # raise it with any change that alters results, so that stored runs are not reused
+NETWORK = ("network_frequencies", "network_s", "network_impedances")  # the attachments that make a Network
+
+_Item, _Made = TypeVar("_Item"), TypeVar("_Made")
 
 
 def schedule(scene: Scene, grid: Grid, driven_steps: int) -> Schedule:
@@ -54,48 +59,45 @@ class Simulation:
     def __init__(self, scene: Scene, edges: Edges, started: float) -> None:
         """`started` is when its set-up began, by `time.perf_counter`."""
         self._scene, self._edges, self._started = scene, edges, started
-        grid = self._grid = edges.layout.grid
-        others = {place: s for place, s in zip(scene.fittings, scene.sources, strict=False) if not isinstance(s, Port)}
-        terminals = []
-        for place, port in scene.fittings.items():
-            if isinstance(port, Port):
-                with at(f"model.{place}"):
-                    terminals.append(port.terminal(edges, scene.material_band))
-        self._scattering = Scattering(terminals)
-        powers = np.array([port.forward_power or port.accepted_power or 0.0 for port in scene.ports])
+        self._grid = edges.layout.grid
+        sources = dict(zip(scene.fittings, scene.sources, strict=False))
+        ports = {place: source for place, source in sources.items() if isinstance(source, Port)}
+        others = {place: source for place, source in sources.items() if not isinstance(source, Port)}
+        self._scattering = Scattering(_for_each(ports, lambda port: port.terminal(edges, scene.material_band)))
+        main, excitation = self._main_pass(others)
+        wave = scene.sources[0] if len(scene.sources) == 1 else None
+        bench = Bench(
+            edges=edges,
+            recorder=main.recorder,
+            scattering=self._scattering,
+            excitation=excitation,
+            ports_alone=not others,
+            intensity=wave.amplitude**2 / (2 * VACUUM_IMPEDANCE) if isinstance(wave, PlaneWave) else 0.0,
+            band=scene.material_band,
+            frequencies=scene.frequencies,
+            requests=scene.outputs,
+        )
+        requests = {f"outputs.{name}": request for name, request in scene.outputs.items()}
+        self._readers = dict(zip(scene.outputs, _for_each(requests, lambda own: own.prepare(bench)), strict=True))
+        self._network_frequencies = SMatrix().at(bench)
+        self.passes = self._passes(main, None if others else excitation)
+        self._pictures = Pictures(scene, self.passes[0].recorder)
+
+    def _main_pass(self, others: Mapping[str, PointSource | PlaneWave]) -> tuple[_Pass, Excitation | None]:
+        """With the scene's own sources: the ports that have a power, and all `others`."""
+        ports, terminals = self._scene.ports, self._scattering.terminals
+        powers = np.array([port.forward_power or port.accepted_power or 0.0 for port in ports])
         if not (others or powers.any()):
             powers[0] = 1.0
-        leads = [0] * int(powers.any())
-        for place, source in others.items():
-            with at(f"model.{place}"):
-                leads.append(source.lead(grid))
-        recorder = self._recorder(max(leads))
-        excitation = Excitation.of(terminals, powers, recorder) if terminals else None
-        drives = excitation.drives(recorder.clock.pulse) if excitation else []
-        for place, source in others.items():
-            with at(f"model.{place}"):
-                drives += source.drives(edges, recorder.clock.pulse)
-        if excitation and not others:
-            recorder.clock.scale = _to_power(excitation, powers.sum(), any(p.accepted_power for p in scene.ports))
-        waves = [source.amplitude for source in others.values() if isinstance(source, PlaneWave)]
-        intensity = waves[0] ** 2 / (2 * VACUUM_IMPEDANCE) if len(waves) == len(scene.sources) == 1 else 0.0
-        bench = Bench(
-            edges,
-            recorder,
-            self._scattering,
-            excitation,
-            not others,
-            intensity,
-            scene.material_band,
-            scene.frequencies,
-            scene.outputs,
-        )
-        self._network_frequencies, self._readers = SMatrix().at(bench), {}
-        for name, request in scene.outputs.items():
-            with at(f"model.outputs.{name}"):
-                self._readers[name] = request.prepare(bench)
-        self.passes = self._passes(_Pass(recorder, drives), None if others else excitation)
-        self._pictures = Pictures(scene, self.passes[0].recorder)
+        recorder = self._recorder(max(_for_each(others, lambda own: own.lead(self._grid)) + [0] * int(powers.any())))
+        pulse = recorder.clock.pulse
+        drives = [drive for own in _for_each(others, lambda own: own.drives(self._edges, pulse)) for drive in own]
+        if not terminals:
+            return _Pass(recorder, drives), None
+        excitation = Excitation.of(terminals, powers, recorder)
+        if not others:
+            recorder.clock.scale = _to_power(excitation, powers.sum(), any(port.accepted_power for port in ports))
+        return _Pass(recorder, drives + excitation.drives(pulse)), excitation
 
     def _recorder(self, lead: int) -> Recorder:
         pulse = Pulse(self._scene.pulse_band, self._grid.time_step, lead)
@@ -161,7 +163,13 @@ class Simulation:
         return Evaluation({name: read() for name, read in self._readers.items()}, details, attachments, warnings)
 
 
-NETWORK = ("network_frequencies", "network_s", "network_impedances")  # the attachments that make a Network
+def _for_each(items: Mapping[str, _Item], action: Callable[[_Item], _Made]) -> list[_Made]:
+    """`items` are keyed by their places in the model, which errors then name."""
+    made = []
+    for place, item in items.items():
+        with at(f"model.{place}"):
+            made.append(action(item))
+    return made
 
 
 def _to_power(excitation: Excitation, power: float, accepted: bool) -> Callable[[Array], Array]:
