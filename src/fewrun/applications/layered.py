@@ -14,14 +14,12 @@ from fewrun.errors import InputError, RunError, at
 from fewrun.formats.files import digest
 from fewrun.materials import catalogue
 from fewrun.materials.dispersion import Medium
-from fewrun.materials.fitting import Band
 from fewrun.materials.material import Conductor, Material, Substance
 from fewrun.materials.spectrum import BAND_POINTS, OverFrequencies
 from fewrun.model import Array, Axis, Demand, Description, Evaluation, Output, RunContext
-from fewrun.schema import Angle, Count, Described, Distance, Frequency, Length, OneOrMore
+from fewrun.schema import Angle, Count, Described, Distance, Length
 from fewrun.solvers.layered import VERSION, Polarization, Stack
 from fewrun.units import formatted
-
 
 
 class Layer(Described):

@@ -15,6 +15,7 @@ from fewrun.study.study import Study
 from fewrun.units import formatted, spoken_duration
 
 _PROGRAM_BYTES = 210e6  # Python with its libraries and the compiled kernel
+_STATISTICS_BYTES = 170e6  # scikit-learn, and the draws of a surrogate
 _REPORT_SECONDS = 1.0
 
 
@@ -25,6 +26,8 @@ def preview(study: Study, out: Path | None, jobs: int | None, grid_error: bool =
     runs, (extra, note) = study.runs, _coarse_run(study) if grid_error else (0.0, "")
     seconds = study.model.seconds_per_run(machine.cores())
     at_once = min(runs, jobs or machine.runs_at_once(study.model.demand))
+    statistics = study.analysis is not None and not study.variables
+    memory = _PROGRAM_BYTES + statistics * _STATISTICS_BYTES + at_once * study.model.demand.memory
     whole = min(start_up, 60) + _REPORT_SECONDS + (runs + extra) * seconds
     facts = {
         **description.facts,
@@ -35,7 +38,7 @@ def preview(study: Study, out: Path | None, jobs: int | None, grid_error: bool =
             for v in study.variables
         },
         "Runs": f"{runs}, {at_once} at once{note}",
-        "Memory": f"about {formatted(_PROGRAM_BYTES + at_once * study.model.demand.memory, 'B', 2)}",
+        "Memory": f"about {formatted(memory, 'B', 2)}",
         "Time": f"about {spoken_duration(whole)} on {machine.cores()} cores",
     }
     if description.slices:

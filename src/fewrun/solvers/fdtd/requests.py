@@ -3,16 +3,14 @@
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
-from typing import Annotated, Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
-from pydantic import Field
 
 from fewrun.errors import InputError
 from fewrun.materials.fitting import Band
 from fewrun.materials.spectrum import BAND_POINTS, Frequencies
 from fewrun.model import Array, Axis, Output
-from fewrun.schema import Frequency, OneOrMore
 from fewrun.solvers.fdtd.edges import Edges
 from fewrun.solvers.fdtd.grid import Grid
 from fewrun.solvers.fdtd.network import Excitation, Scattering

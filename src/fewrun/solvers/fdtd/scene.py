@@ -1,6 +1,5 @@
 """Everything that a user says about one FDTD simulation."""
 
-from collections.abc import Iterator
 from functools import cached_property
 from typing import Annotated, Literal, Self
 
@@ -17,7 +16,7 @@ from fewrun.materials.fitting import Band
 from fewrun.materials.material import Material, Substance
 from fewrun.materials.spectrum import OverFrequencies, require_within
 from fewrun.model import Array
-from fewrun.schema import Count, Described, Distances, Frequency, Number, Size
+from fewrun.schema import Count, Described, Distances, Number, Size
 from fewrun.solvers.fdtd.circuit import Impedance, ResonantFrequency, SMatrix, SParameter
 from fewrun.solvers.fdtd.far_field import Directivity, Efficiency, Gain, Pattern, RadarCrossSection
 from fewrun.solvers.fdtd.features import Gap
@@ -29,9 +28,7 @@ from fewrun.solvers.fdtd.plane_wave import SPARE_CELLS, PlaneWave
 from fewrun.solvers.fdtd.ports import Dipole, LumpedPort, Port
 from fewrun.solvers.fdtd.power import AbsorbedPower, Flux
 from fewrun.solvers.fdtd.probes import FieldEnergy, FieldHistory, FieldMagnitude, FieldPhasor
-from fewrun.solvers.fdtd.requests import Frequencies
 from fewrun.solvers.fdtd.sources import Placed, PointSource
-from fewrun.units import formatted
 
 _KIND = Field(discriminator="kind")
 SceneObject = Annotated[Box | Sphere | Ellipsoid | Cylinder | Wire | Polygon | Copper | Surface | Phantom, _KIND]

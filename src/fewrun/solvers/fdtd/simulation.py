@@ -32,7 +32,8 @@ from fewrun.units import SPEED_OF_LIGHT, VACUUM_IMPEDANCE
 VERSION = 2  # raise it with any change that alters results, so that stored runs are not reused
 NETWORK = ("network_frequencies", "network_s", "network_impedances")  # the attachments that make a Network
 
-_Item, _Made = TypeVar("_Item"), TypeVar("_Made")
+_Item = TypeVar("_Item")
+_Made = TypeVar("_Made")
 
 
 def schedule(scene: Scene, grid: Grid, driven_steps: int) -> Schedule:
