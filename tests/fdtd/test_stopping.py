@@ -7,6 +7,7 @@ from scenes import FACES, MUSCLE, cube, evaluate, scene, solve
 from fewrun.errors import Cancelled, RunError
 from fewrun.model import RunContext
 from fewrun.solvers.fdtd.budget import make_mesh
+from fewrun.solvers.fdtd.grid import Grid
 from fewrun.solvers.fdtd.solver import Solver
 
 
@@ -52,9 +53,12 @@ def test_waits_for_a_late_echo():
     assert solve(outputs=outputs, **keys)["w"] == pytest.approx(2 * one_way["w"], rel=1e-3)
 
 
-def test_a_cavity_without_loss_fails_with_the_cause():
+@pytest.mark.parametrize("band", [[3e9, 9e9], [2e9, 5e9]], ids=["in the band", "on its skirt"])
+@pytest.mark.parametrize("kind", ["field_energy", "field_magnitude"])
+def test_a_cavity_without_loss_fails_with_the_cause(kind, band):
+    outputs = {"e": {"kind": kind, "position": [0.01, 0, 0]}}
     with pytest.raises(RunError, match="do not die away"):
-        solve(cell=4e-3, band=[3e9, 9e9], box=cube(0.02), boundaries=dict.fromkeys(FACES, "metal"))
+        solve(cell=4e-3, band=band, box=cube(0.02), boundaries=dict.fromkeys(FACES, "metal"), outputs=outputs)
 
 
 def test_fixed_steps_are_marked_as_cut_short():
@@ -72,3 +76,13 @@ def test_a_run_stops_when_asked():
     described, stop = scene(cell=2e-3, band=[1e9, 2e9], materials={"m": MUSCLE}), threading.Event()
     with pytest.raises(Cancelled):
         Solver(make_mesh(described)).run(described, RunContext(progress=lambda _: stop.set(), stop=stop))
+
+
+@pytest.mark.parametrize("steps", [None, 5000])
+@pytest.mark.parametrize("excess", [1.02, 1.5])
+def test_fields_that_grow_fail_with_the_cause(steps, excess):
+    described = ringing_ball(40, steps=steps)
+    mesh = make_mesh(described)
+    unstable = Grid(mesh.grid.axes, excess * mesh.grid.time_step)
+    with pytest.raises(RunError, match="grow without bound"):
+        Solver(mesh).set_up(described, unstable).run(RunContext())

@@ -106,12 +106,11 @@ class Recorder:
             while stepper.steps < end:
                 stepper.advance(int(min(at_once, end - stepper.steps)))
                 tick()
+            fade.take_energy(stepper.magnetic_energy())
             self._sample(stepper, ringdown.MAX_ORDER * extrapolated)
             if steps or not fade.finished:
                 coefficients = self._recurrence(schedule.driven) if extrapolated else ringdown.PLAIN
-                share = fade.observe(
-                    [watch.estimate(coefficients) for watch in self._watches], stepper.magnetic_energy()
-                )
+                share = fade.observe([watch.estimate(coefficients) for watch in self._watches])
                 if not steps:
                     fade.check_decay()
                     clock.endings += [(len(clock.times) - 1, share, coefficients)] if share else []

@@ -53,7 +53,7 @@ class Stepper:
         i, j = (slice(None, None, 1 + len(widths) // 24) for widths in (x, y))
         rows = self.layout.view(self.state)[i, j, :, self.layout.slot(np.arange(3, 6))]
         squares = np.einsum("ijcsl,ijcsl->ijcl", rows, rows).reshape(*rows.shape[:2], -1)
-        return float(np.einsum("ij,i,j", np.einsum("ijk,k", squares, weights), x[i], y[j]))
+        return float(np.einsum("ij,i,j", np.einsum("ijk,k", squares, weights), x[i] / x.max(), y[j] / y.max()))
 
     def _sweep(self, steps: int) -> None:
         layout, tables, events = self.layout, self._tables, self._events

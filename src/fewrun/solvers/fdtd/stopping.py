@@ -17,7 +17,7 @@ from fewrun.errors import RunError
 from fewrun.model import Array
 
 FIELD_DECAY = 1e-4  # of the peak energy: above it, a wave may still be on its way to a probe
-RINGING_DECAY = 0.15  # the same once every echo has had time to arrive, if the ring-down is extrapolated
+RINGING_DECAY = 0.15  # of the energy that the pulse left: enough for an extrapolation, once every echo has arrived
 _GATE = 4.0  # the gate starts to open this many times above a limit, and is wide open at it
 _FADE_SHARE = 0.15  # of the time so far: a slow fade keeps a ringing mode out of other frequencies
 _LONGEST = 1000  # times the usual length of a run
@@ -42,7 +42,7 @@ class Schedule:
 class Fade:
     def __init__(self, tolerance: float, schedule: Schedule, extrapolated: bool) -> None:
         self._tolerance, self._schedule = tolerance, schedule
-        self._decay = RINGING_DECAY if extrapolated else FIELD_DECAY
+        self._extrapolated, self._decay = extrapolated, FIELD_DECAY
         self._taper = np.hanning(schedule.window + 2)[1:-1]
         self._recent: deque[Sequence[Array]] = deque(maxlen=schedule.window + 1)
         self._energies: list[float] = []
@@ -53,20 +53,26 @@ class Fade:
     def finished(self) -> bool:
         return self._left <= 0
 
-    def observe(self, estimates: Sequence[Array], energy: float) -> float:
-        """Takes sums of shape (values, parts) and the energy in the grid. Returns this check's share of the answer."""
-        self._recent.append(estimates)
+    def take_energy(self, energy: float) -> None:
+        """The energy in the grid, at each check. Raises RunError if the scheme has become unstable."""
         self._energies.append(energy)
         self._peak = max(self._peak, energy)
-        checks, window = len(self._energies), self._schedule.window
-        if not math.isfinite(energy) or energy > 1e3 * max(self._energies[: self._schedule.driven]) > 0:
+        # Fields are stored in units of the strongest drive, so no real one comes near the first limit.
+        if not energy < 1e24 or energy > 1e3 * max(self._energies[: self._schedule.driven]) > 0:
             raise RunError(
-                "the fields grow without bound after the pulse; keep metal and resonant materials out of the "
-                "absorber with a wider margin"
+                "the fields grow without bound; keep metal and resonant materials out of the absorber "
+                "with a wider margin"
             )
+
+    def observe(self, estimates: Sequence[Array]) -> float:
+        """Takes this check's sums, each of shape (values, parts). Returns its share of the answer."""
+        self._recent.append(estimates)
+        checks, window = len(self._energies), self._schedule.window
         if checks <= max(self._schedule.driven, window):
             return 0.0
         level = self._level(checks)
+        if self._extrapolated and checks <= self._schedule.driven + window:
+            self._decay = max(RINGING_DECAY * level, FIELD_DECAY)
         self.excess = min(level / FIELD_DECAY, max(level / self._decay, _GATE * (self._schedule.echoes / checks) ** 8))
         for past in zip(*self._recent, strict=True):
             size = np.linalg.norm(past[-1], axis=1)
