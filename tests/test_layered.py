@@ -29,7 +29,7 @@ def fields(*depths):
     return {f"{n}": {"kind": "field_magnitude", "depth": depth} for n, depth in enumerate(depths)}
 
 
-def test_the_body_study_equals_a_direct_solution_of_the_boundary_conditions(shared):
+def test_the_body_study_equals_a_direct_solution_of_the_boundary_conditions(shared, tmp_path):
     path = shared / "studies/layered.toml"
     model, s = tomllib.loads(path.read_text("utf-8"))["model"], 2j * np.pi * 9e8
     index = [1.0]
@@ -44,7 +44,7 @@ def test_the_body_study_equals_a_direct_solution_of_the_boundary_conditions(shar
             matrix[2 * n : 2 * n + 2, 2 * medium : 2 * medium + 2] = [waves, waves * [1, -1] * index[medium]]
     matrix[10, 0] = matrix[11, 11] = 1
     expected = abs(np.linalg.solve(matrix, np.eye(12)[10])[10] * np.exp(-s / C * index[-1] * 67e-3))
-    assert load_study(path).simulate().outputs["field"].value == pytest.approx(expected, rel=1e-9)
+    assert load_study(path).simulate(tmp_path).outputs["field"].value == pytest.approx(expected, rel=1e-9)
 
 
 @given(st.floats(1, 80), st.sampled_from([0, 0.01, 2]), st.just(0) | st.floats(1e-3, 1.5), POLARIZATIONS)

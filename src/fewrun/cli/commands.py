@@ -1,5 +1,6 @@
 """The subcommands. Each imports what it needs when it is called, so that --help answers at once."""
 
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -84,13 +85,15 @@ def check(
     skip_grid_error: SkipGridError = False,
 ) -> None:
     """Check a study, predict its cost and draw its scene."""
+    started = time.perf_counter()
     from fewrun.study.preview import preview
     from fewrun.study.progress import showing_progress
 
     with showing_progress(quiet) as progress:
         loaded = _load(study, settings)
         progress.stage("Timing a few steps")
-        description = preview(loaded, out, jobs, not skip_grid_error)
+        overhead = time.perf_counter() - started + 1  # loading as just now, and a second for the report
+        description = preview(loaded, out, jobs, not skip_grid_error, overhead)
     print(f"{study} is valid.\n")
     _print_pairs(dict(description.facts))
     for title, rows in description.tables.items():

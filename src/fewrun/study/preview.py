@@ -1,10 +1,7 @@
 """What a study will take, found without running it."""
 
-import time
 from dataclasses import replace
 from pathlib import Path
-
-import psutil
 
 from fewrun import report
 from fewrun.errors import InputError
@@ -16,19 +13,22 @@ from fewrun.units import formatted, spoken_duration
 
 _PROGRAM_BYTES = 210e6  # Python with its libraries and the compiled kernel
 _STATISTICS_BYTES = 170e6  # scikit-learn, and the draws of a surrogate
-_REPORT_SECONDS = 1.0
 
 
-def preview(study: Study, out: Path | None, jobs: int | None, grid_error: bool = True) -> Description:
-    """The model's description with the study's cost added. Draws the scene into the study's folder."""
-    start_up = time.time() - psutil.Process().create_time()
+def preview(
+    study: Study, out: Path | None, jobs: int | None, grid_error: bool = True, overhead: float = 0.0
+) -> Description:
+    """The model's description with the study's cost added. Draws the scene into the study's folder.
+
+    `overhead` is the seconds that a command spends outside its runs.
+    """
     description = study.model.describe({})
     runs, (extra, note) = study.runs, _coarse_run(study) if grid_error else (0.0, "")
     seconds = study.model.seconds_per_run(machine.cores())
     at_once = min(runs, jobs or machine.runs_at_once(study.model.demand))
     statistics = study.analysis is not None and not study.variables
     memory = _PROGRAM_BYTES + statistics * _STATISTICS_BYTES + at_once * study.model.demand.memory
-    whole = min(start_up, 60) + _REPORT_SECONDS + (runs + extra) * seconds
+    whole = overhead + (runs + extra) * seconds
     facts = {
         **description.facts,
         "Inputs": f"{len(study.space)} uncertain"
