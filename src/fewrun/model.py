@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeAlias
 
-import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
@@ -104,8 +103,3 @@ class Description:
     tables: Mapping[str, list[list[str]]] = field(default_factory=dict)  # by title; the header row first
     slices: tuple[Slice, ...] = ()
     network: Network | None = None
-
-
-def is_scalar(output: Output) -> bool:
-    """Whether an output is one real number."""
-    return np.ndim(output.value) == 0 and not np.iscomplexobj(output.value)

@@ -14,10 +14,9 @@ _ROUGHEST = 4  # cells per wavelength
 
 def seconds(solver: Solver, scene: Scene, threads: int) -> float:
     grid, context = solver.mesh.grid, RunContext(threads)
-    schedules = solver.set_up(scene).schedules()
-    steps = len(schedules) * (scene.steps or 0) or _steps(
-        solver, scene, sum(s.expected * s.stride for s in schedules), context
-    )
+    simulation = solver.set_up(scene)
+    schedules, guess = simulation.schedules(), simulation.guessed_steps()
+    steps = guess if scene.steps else _steps(solver, scene, guess, context)
     stride = schedules[0].stride
     trial = scene.model_copy(update={"steps": stride * max(int(_BRIEF / grid.cells / stride / len(schedules)), 1)})
     if grid.cells * stride > 3 * _BRIEF:

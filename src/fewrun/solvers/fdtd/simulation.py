@@ -128,12 +128,14 @@ class Simulation:
     def schedules(self) -> list[Schedule]:
         return [schedule(self._scene, self._grid, max(drive.steps for drive in own.drives)) for own in self.passes]
 
+    def guessed_steps(self) -> int:
+        """Over all passes. It is exact where the scene fixes its steps."""
+        return sum(self._scene.steps or plan.expected * plan.stride for plan in self.schedules())
+
     def step(self, context: RunContext, expected_steps: int | None = None) -> tuple[int, float]:
         """All passes. Returns their steps and the seconds of stepping. `expected_steps` is for the progress alone."""
         scene, schedules = self._scene, self.schedules()
-        expected = (
-            len(schedules) * (scene.steps or 0) or expected_steps or sum(s.expected * s.stride for s in schedules)
-        )
+        expected = self.guessed_steps() if scene.steps or not expected_steps else expected_steps
         steps, seconds = 0, 0.0
         tables = build_tables(self._edges, scene.pulse_band.low)
         for own, plan in zip(self.passes, schedules, strict=True):
